@@ -1,12 +1,36 @@
-"""The error that users are meant to read."""
+"""The errors that users are meant to read."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import Path
 
 _TRAINING_MODULES = ("torch", "torchvision", "detectron2", "safetensors", "tensorboard")
 
 
 class FDNetError(Exception):
     """Bad input or a missing resource. The message names the file, the cause and the remedy."""
+
+
+class Stopped(FDNetError):
+    """Training was stopped by a signal, and has saved a checkpoint."""
+
+
+@contextmanager
+def exit_on_error() -> Iterator[None]:
+    """For commands: the message, with no traceback."""
+    try:
+        yield
+    except FDNetError as error:
+        sys.exit(str(error) if isinstance(error, Stopped) else f"error: {error}")
+
+
+def unreadable(name: str | Path, cause: object) -> FDNetError:
+    return FDNetError(
+        f"Cannot read {name}: {str(cause).rstrip('.')}. "
+        "Check that the file is there and is a whole image; copy or export it again if not."
+    )
 
 
 def require_training(alternative: str = "") -> None:

@@ -1,7 +1,7 @@
 """Pixels from files, read one way for training and for detection."""
 
 from fdnet_d2.rasters.grid import Window, tile_grid
-from fdnet_d2.rasters.images import IMAGE_SUFFIXES, image_header, image_size, read_image
+from fdnet_d2.rasters.images import IMAGE_SUFFIXES, image_header, read_image
 from fdnet_d2.rasters.scene import Scene, SceneInput, open_scene
 
 __all__ = [
@@ -10,7 +10,6 @@ __all__ = [
     "SceneInput",
     "Window",
     "image_header",
-    "image_size",
     "open_scene",
     "read_image",
     "tile_grid",

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from PIL import ExifTags, TiffImagePlugin
 from PIL.JpegImagePlugin import JpegImageFile
 
+from fdnet_d2.errors import unreadable
 from fdnet_d2.rasters.grid import Window
 from fdnet_d2.rasters.scene import open_scene
-from fdnet_d2.rasters.sources import FileSource, check_size, open_dataset, unreadable
+from fdnet_d2.rasters.sources import FileSource, check_size, open_dataset
 
 IMAGE_SUFFIXES = frozenset(
     {".bmp", ".img", ".j2k", ".jp2", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".vrt", ".webp"}
@@ -43,11 +44,6 @@ def read_image(path: str | Path) -> NDArray[np.uint8]:
     with open_scene(path) as scene:
         check_size(path, scene.height, scene.width, MAX_WHOLE_PIXELS)
         return scene.read(0, 0, scene.width, scene.height)
-
-
-def image_size(path: str | Path) -> tuple[int, int]:
-    """(height, width) of the stored pixels."""
-    return image_header(path)[:2]
 
 
 def image_header(path: str | Path) -> ImageHeader:

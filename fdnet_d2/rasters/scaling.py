@@ -1,12 +1,12 @@
-"""Turning 16-bit, float and decibel values into 8 bits, with one gain for the whole scene.
+"""Turning 16-bit, float, power and decibel values into 8 bits, with one gain for the whole scene.
 
 Zero stays black and the mapping is linear in amplitude. A stretch between two percentiles would
 spread the few grey levels of an empty sea over the whole range, and make noise look like ships.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -28,27 +28,35 @@ GLINT_PIXELS = 12
 class Scaling:
     black: float = 0.0
     white: float = 255.0
-    decibels: bool = False
+    unit: Literal["amplitude", "power", "decibels"] = "amplitude"
+
+    def amplitude(self, values: NDArray[Any]) -> NDArray[np.float32]:
+        if self.unit == "decibels":
+            return 10 ** (np.minimum(values, 200, dtype=np.float32) / 20)
+        levels = values.astype(np.float32)
+        return np.sqrt(levels.clip(0)) if self.unit == "power" else levels
 
     def apply(self, values: NDArray[Any]) -> NDArray[np.uint8]:
-        levels = _amplitude(values) if self.decibels else values.astype(np.float32)
+        levels = self.amplitude(values)
         levels -= self.black
         levels.clip(0, self.white - self.black, out=levels)
         levels *= 255 / (self.white - self.black)
         return np.rint(levels, out=levels).astype(np.uint8)
 
 
-def fit_scaling(patches: Sequence[Patch]) -> Scaling:
-    """Choose the scaling from samples of a scene."""
+def fit_scaling(patches: Sequence[Patch], power_below: float = 0.0) -> Scaling:
+    """Choose the scaling from samples of a scene. A median under `power_below` means power."""
     patches = _without_saturation(patches)
     values = np.concatenate([bands[:, valid].ravel() for bands, valid in patches])
     if not values.size:
         return Scaling()
     values = values.astype(np.float32)
     median = float(np.median(values))
-    if DECIBEL_MEDIANS[0] < median < DECIBEL_MEDIANS[1] and values.max() < 100:
-        linear = [(_amplitude(bands), valid) for bands, valid in patches]
-        return Scaling(white=_white(_amplitude(values), linear), decibels=True)
+    is_decibels = DECIBEL_MEDIANS[0] < median < DECIBEL_MEDIANS[1] and values.max() < 100
+    if is_decibels or 0 < median < power_below:
+        scaling = Scaling(unit="decibels" if is_decibels else "power")
+        linear = [(scaling.amplitude(bands), valid) for bands, valid in patches]
+        return replace(scaling, white=_white(scaling.amplitude(values), linear))
     black = float(np.quantile(values, 0.01)) if median <= 0 else 0.0
     shifted = [(bands.astype(np.float32) - black, valid) for bands, valid in patches]
     return Scaling(black, black + (_white(values - black, shifted) or max(-black, 1.0)))
@@ -61,10 +69,6 @@ def _without_saturation(patches: Sequence[Patch]) -> Sequence[Patch]:
     below = [(bands, valid & (bands < largest).all(axis=0)) for bands, valid in patches]
     rest = np.concatenate([bands[:, valid].ravel() for bands, valid in below])
     return below if rest.size and np.median(rest) < largest / 32 else patches
-
-
-def _amplitude(decibels: NDArray[Any]) -> NDArray[np.float32]:
-    return 10 ** (np.minimum(decibels, 200, dtype=np.float32) / 20)
 
 
 def _white(values: NDArray[np.float32], patches: Sequence[Patch]) -> float:

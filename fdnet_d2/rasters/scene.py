@@ -15,14 +15,12 @@ from numpy.typing import NDArray
 from fdnet_d2.rasters.grid import Window
 from fdnet_d2.rasters.masks import large_parts
 from fdnet_d2.rasters.scaling import Patch, Scaling, fit_scaling
-from fdnet_d2.rasters.sources import ArraySource, FileSource, open_dataset, pixel_bytes
+from fdnet_d2.rasters.sources import LOWEST_DATA, ArraySource, FileSource, open_dataset, pixel_bytes
 
 SceneInput = str | Path | NDArray[Any]
 
 SAMPLE_SIDE = 256
 SAMPLE_PATCHES = 64
-# Fill values such as -9999, -32768 and -3.4e38 often come without a nodata tag.
-LOWEST_DATA = -9998
 CACHE_BYTES = (32 << 20, 768 << 20)
 
 
@@ -70,7 +68,7 @@ class Scene:
                 if (patch := self._sample(x, y))[1].any()
             ]
             if step == 1 or len(patches) >= SAMPLE_PATCHES // 8:
-                return fit_scaling(patches) if patches else Scaling()
+                return fit_scaling(patches, self._source.power_below) if patches else Scaling()
             step //= 2
 
     def _sample(self, x: int, y: int) -> Patch:

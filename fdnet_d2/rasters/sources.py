@@ -1,10 +1,8 @@
 """Where a scene's values come from: a file that GDAL opens, or an array."""
 
-import logging
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,23 +13,16 @@ from numpy.typing import NDArray
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
-from fdnet_d2.errors import FDNetError
+from fdnet_d2.errors import FDNetError, unreadable
+from fdnet_d2.rasters.bands import band_words, choose_bands, power_below
 from fdnet_d2.rasters.grid import Window
 from fdnet_d2.rasters.scaling import Patch
 
 MAX_SIDE = 500_000
 MAX_PIXELS = 20_000_000_000
 MAX_BLOCK_BYTES = 4 << 30
-COLOURS = ("red", "green", "blue")
-
-logger = logging.getLogger(__name__)
-
-
-def unreadable(name: str | Path, cause: object) -> FDNetError:
-    return FDNetError(
-        f"Cannot read {name}: {str(cause).rstrip('.')}. "
-        "Check that the file is there and is a whole image; copy or export it again if not."
-    )
+# Fill values such as -9999, -32768 and -3.4e38 often come without a nodata tag.
+LOWEST_DATA = -9998
 
 
 def check_size(name: str | Path, height: int, width: int, max_pixels: int = MAX_PIXELS) -> None:
@@ -70,26 +61,23 @@ def pixel_bytes(dataset: rasterio.DatasetReader) -> int:
     return sum(4 if name == "complex_int16" else np.dtype(name).itemsize for name in dataset.dtypes)
 
 
-def band_names(dataset: rasterio.DatasetReader) -> list[str]:
-    try:
-        return [(text or "").strip().lower() for text in dataset.descriptions]
-    except UnicodeDecodeError as error:
-        raise unreadable(dataset.name, "its band descriptions are not UTF-8") from error
-
-
 class FileSource:
     def __init__(self, dataset: rasterio.DatasetReader, bands: Sequence[int] | None) -> None:
         self.dataset = dataset
         self.height, self.width = dataset.shape
         roles = [role.name for role in dataset.colorinterp]
-        descriptions = band_names(dataset)
-        self._bands = _choose_bands(dataset.name, bands, roles, descriptions)
+        words = band_words(dataset)
+        self._bands = choose_bands(dataset.name, bands, roles, words, dataset.dtypes[0] == "uint8")
         first = self._bands[0]
+        self.power_below = power_below(dataset, first)
         if len({dataset.dtypes[band - 1] for band in self._bands}) > 1:
             raise FDNetError(f"{dataset.name} mixes data types. Choose bands of one with --bands.")
         self._palette = _palette(dataset, first) if len(self._bands) == 1 else None
         self.is_8_bit = self._palette is not None or dataset.dtypes[first - 1] == "uint8"
-        self._is_masked = MaskFlags.all_valid not in dataset.mask_flag_enums[first - 1]
+        flags = dataset.mask_flag_enums[first - 1]
+        # GDAL takes any fourth 8-bit band for alpha, also one that is named as infrared.
+        is_false_alpha = MaskFlags.alpha in flags and words[-1] & {"nir", "ir", "infrared"}
+        self._is_masked = MaskFlags.all_valid not in flags and not is_false_alpha
 
     def read(self, window: Window, shape: tuple[int, int]) -> Patch:
         if "complex" not in self.dataset.dtypes[self._bands[0] - 1]:
@@ -115,13 +103,24 @@ class FileSource:
                 valid = self.dataset.read_masks(self._bands, **where).any(axis=0)
         except RasterioError as error:
             raise unreadable(self.dataset.name, error.__cause__ or error) from error
-        return (values if self._palette is None else self._palette[:, values[0]]), valid
+        if self._palette is not None:
+            return self._palette[:, values[0]], valid
+        return (values if self.is_8_bit else self._unpacked(values)), valid
+
+    def _unpacked(self, stored: NDArray[Any]) -> NDArray[Any]:
+        """Under the bands' scale and offset tags. Untagged fill stays as it is."""
+        tags = np.array([self.dataset.scales, self.dataset.offsets], np.float32)
+        scale, offset = tags[:, np.subtract(self._bands, 1), None, None]
+        if (scale == 1).all() and not offset.any():
+            return stored
+        is_fill = (stored == 0) | (stored.real < LOWEST_DATA)
+        return np.where(is_fill, stored, stored * scale + offset)
 
 
 class ArraySource:
     """(height, width), (height, width, bands), or bands first as rasterio gives them."""
 
-    dataset = None
+    dataset, power_below = None, 0.0
 
     def __init__(self, array: NDArray[Any], bands: Sequence[int] | None) -> None:
         if array.ndim not in (2, 3) or not array.size or array.dtype.kind not in "uifc":
@@ -135,9 +134,9 @@ class ArraySource:
             array = array.transpose(2, 0, 1)
         self._array = array
         count, self.height, self.width = array.shape
-        chosen = _choose_bands("The array", bands, ["undefined"] * count, [])
-        self._bands = [band - 1 for band in chosen]
         self.is_8_bit = array.dtype == np.uint8
+        chosen = choose_bands("The array", bands, ["undefined"] * count, [], self.is_8_bit)
+        self._bands = [band - 1 for band in chosen]
 
     def read(self, window: Window, shape: tuple[int, int]) -> Patch:
         x, y, width, height = window
@@ -166,37 +165,3 @@ def _palette(dataset: rasterio.DatasetReader, band: int) -> NDArray[np.uint8] | 
         return colours
     bits = int(dataset.tags(band, "IMAGE_STRUCTURE").get("NBITS", 8))
     return np.linspace([0] * 3, 255, 1 << bits, axis=1).astype(np.uint8) if bits < 8 else None
-
-
-def _choose_bands(
-    name: str, asked: Sequence[int] | None, roles: list[str], descriptions: list[str]
-) -> list[int]:
-    """One band or three, numbered from 1."""
-    if asked is not None:
-        if len(asked) not in (1, 3) or not all(1 <= band <= len(roles) for band in asked):
-            raise FDNetError(
-                f"{name} has {len(roles)} band(s), so bands {list(asked)} cannot be used. "
-                "Give one band, or red, green and blue, counting from 1."
-            )
-        return list(asked)
-    for labels in (descriptions, roles):
-        if all(colour in labels for colour in COLOURS):
-            return [labels.index(colour) + 1 for colour in COLOURS]
-    for polarisation in ("vv", "hh"):
-        for band, text in enumerate(descriptions, 1):
-            if text.endswith(polarisation):
-                return [band]
-    data = [band for band, role in enumerate(roles, 1) if role != "alpha"] or [1]
-    if len(data) > 3:
-        _warn_once_of_unnamed_bands(name, len(data))
-    return data[:3] if len(data) >= 3 else data[:1]
-
-
-@cache
-def _warn_once_of_unnamed_bands(name: str, count: int) -> None:
-    logger.warning(
-        "%s does not say which of its %d bands are red, green and blue: using the first three. "
-        "Choose others with --bands.",
-        name,
-        count,
-    )

@@ -1,6 +1,7 @@
 """The scenes that a job's files and folders stand for."""
 
 import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +11,10 @@ from fdnet_d2.rasters import IMAGE_SUFFIXES
 from fdnet_d2.rasters.sources import open_dataset
 
 SCENE_SUFFIXES = IMAGE_SUFFIXES | {".nitf", ".ntf"}
+# In a Sentinel product, the one file of each swath that shows its ships best.
+_BEST_OF_SAFE = re.compile(r"(measurement/[^/]*-(vv|hh)-[^/]*\.tiff|_tci(_10m)?\.jp2)$")
+_PLANET_MASK = re.compile(r"_udm2?(_clip)?$")
+_CROSS_POLARISED = re.compile(r"(?<![a-z])(vh|hv)(?![a-z])", re.IGNORECASE)
 
 
 def find_scenes(inputs: Iterable[str | Path]) -> list[str]:
@@ -32,7 +37,8 @@ def _scenes_under(folder: Path) -> list[str]:
         shown = (name for name in sorted(folders) if not name.startswith("."))
         folders[:] = [name for name in shown if Path(parent, name).resolve() not in visited]
         found = (Path(parent, name) for name in files if not name.startswith("."))
-        paths.extend(path for path in found if path.suffix.lower() in SCENE_SUFFIXES)
+        images = (path for path in found if path.suffix.lower() in SCENE_SUFFIXES)
+        paths.extend(path for path in images if not _is_companion(path))
     if not paths:
         raise FDNetError(
             f"{folder} holds no scene ({', '.join(sorted(SCENE_SUFFIXES))}). "
@@ -40,6 +46,15 @@ def _scenes_under(folder: Path) -> list[str]:
         )
     covered = {part for path in paths if path.suffix.lower() == ".vrt" for part in _parts(path)}
     return [str(path) for path in sorted(paths) if path.resolve() not in covered]
+
+
+def _is_companion(path: Path) -> bool:
+    """Whether it is a product's preview or mask, or shows the same ships as a file beside it."""
+    if any(folder.suffix.lower() == ".safe" for folder in path.absolute().parents):
+        return not _BEST_OF_SAFE.search(path.absolute().as_posix().lower())
+    co_polarised = _CROSS_POLARISED.sub(lambda found: found[0][0] * 2, path.name)
+    has_twin = co_polarised != path.name and path.with_name(co_polarised).exists()
+    return has_twin or bool(_PLANET_MASK.search(path.stem))
 
 
 def _parts(mosaic: Path) -> set[Path]:

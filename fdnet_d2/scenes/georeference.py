@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ from numpy.typing import ArrayLike, NDArray
 from rasterio.control import GroundControlPoint
 from rasterio.transform import AffineTransformer, GCPTransformer, RPCTransformer
 
-from fdnet_d2.errors import FDNetError
-from fdnet_d2.rasters.sources import unreadable
+from fdnet_d2.errors import FDNetError, unreadable
 
 LONLAT = "EPSG:4326"
 ELLIPSOID = pyproj.Geod(ellps="WGS84")
+# A radar product's grid of control points is followed by a spline: one polynomial would miss by
+# hundreds of metres. Fewer points were picked by hand, and their errors are better averaged.
+GRID_POINTS = range(25, 2000)
 Points = NDArray[np.float64]
 
 logger = logging.getLogger(__name__)
@@ -80,7 +83,8 @@ def read_georeference(dataset: rasterio.DatasetReader | None) -> Georeference | 
             return Georeference(dataset.name, dataset.crs, lambda: AffineTransformer(transform))
         if points and points_crs:
             points = _across_antimeridian(points) if points_crs.is_geographic else points
-            return Georeference(dataset.name, points_crs, lambda: GCPTransformer(points))
+            make = partial(GCPTransformer, points, tps=len(points) in GRID_POINTS)
+            return Georeference(dataset.name, points_crs, make)
     except pyproj.exceptions.ProjError:
         logger.warning("%s has a coordinate system that is not tied to the Earth.", dataset.name)
         return None
@@ -92,7 +96,7 @@ def read_georeference(dataset: rasterio.DatasetReader | None) -> Georeference | 
 
 
 def _across_antimeridian(points: list[GroundControlPoint]) -> list[GroundControlPoint]:
-    """Longitudes of 179 and -179 become 179 and 181, so that a polynomial can follow them."""
+    """Longitudes of 179 and -179 become 179 and 181, so that a curve can follow them."""
     lon = np.array([point.x for point in points])
     if np.ptp(lon) > 180 and np.ptp(lon % 360) < 180:
         return [GroundControlPoint(p.row, p.col, p.x % 360, p.y, p.z) for p in points]

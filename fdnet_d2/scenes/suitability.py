@@ -1,18 +1,20 @@
 """Whether a scene is of the kind and the resolution that a model says it suits."""
 
 import logging
-import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 
 import rasterio
 
 from fdnet_d2.errors import FDNetError
-from fdnet_d2.rasters.sources import band_names
+from fdnet_d2.rasters.bands import is_radar
+from fdnet_d2.rasters.sources import open_dataset
 from fdnet_d2.scenes.tile_detector import ModelDescription
 
 COARSEST_GSD = 100.0
 # A little finer than the model's range is not worth the blur of resampling.
 FAR_FINER = 0.8
-_POLARISATION = re.compile(r"(?<![a-z])[hv]{2}(?![a-z])")
 
 logger = logging.getLogger(__name__)
 
@@ -36,10 +38,21 @@ def suited_gsd(name: str, metres: float, model: ModelDescription) -> float | Non
 
 
 def warn_of_radar(dataset: rasterio.DatasetReader | None, model: ModelDescription) -> None:
-    if dataset is None or model.sensor != "optical":
-        return
-    is_polarised = any(map(_POLARISATION.search, band_names(dataset)))
-    if is_polarised or "complex" in dataset.dtypes[0]:
+    if dataset is not None and model.sensor == "optical" and is_radar(dataset):
         logger.warning(
-            "%s looks like radar, and the model is optical: use a SAR model.", dataset.name
+            "%s looks like radar, and the model is optical: use --model sar.", dataset.name
         )
+
+
+def are_radar(scenes: Iterable[str | Path]) -> bool:
+    """Whether all that can be read say that they are radar. Some and not others is an error."""
+    examples = {}
+    for scene in scenes:
+        with suppress(FDNetError), open_dataset(scene) as dataset:
+            examples[is_radar(dataset)] = scene
+    if len(examples) == 2:
+        raise FDNetError(
+            f"{examples[True]} is radar, and {examples[False]} does not say so. Search each kind "
+            "apart, or choose for all with --model sar or --model optical."
+        )
+    return True in examples

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from fdnet_d2.errors import FDNetError
-from fdnet_d2.rasters import image_header, image_size, open_scene, read_image, tile_grid
+from fdnet_d2.rasters import image_header, open_scene, read_image, tile_grid
 from tests.rasters.geotiffs import harbour
 
 
@@ -24,7 +24,7 @@ def test_training_and_detection_get_the_pixels_that_pillow_shows(tmp_path, suffi
     image = read_image(path)
     with open_scene(path) as scene:
         assert np.array_equal(scene.read(13, 7, 100, 90), image[7:97, 13:113])
-    assert image_size(path) == (120, 160)
+    assert image_header(path)[:2] == (120, 160)
     assert image.flags.writeable and image.flags.c_contiguous
     shown = np.asarray(Image.open(path).convert("RGB"), int)
     assert np.abs(image - shown).max() <= (mode == "CMYK")
@@ -34,7 +34,11 @@ def test_exif_rotation_is_not_applied(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
     Image.fromarray(harbour()).save(tmp_path / "a.jpg", exif=exif)
-    assert read_image(tmp_path / "a.jpg").shape[:2] == image_size(tmp_path / "a.jpg") == (120, 160)
+    assert (
+        read_image(tmp_path / "a.jpg").shape[:2]
+        == image_header(tmp_path / "a.jpg")[:2]
+        == (120, 160)
+    )
     assert image_header(tmp_path / "a.jpg").exif_orientation == 6
     (tmp_path / "b.jpg").write_bytes((tmp_path / "a.jpg").read_bytes() + b"camera notes")
     assert image_header(tmp_path / "b.jpg") == (120, 160, 6)
@@ -46,10 +50,10 @@ def test_bytes_after_a_jpeg_are_harmless(tmp_path):
     clean = read_image(path)
     path.write_bytes(path.read_bytes() + b"camera notes")
     assert np.array_equal(read_image(path), clean)
-    assert image_size(path) == (120, 160)
+    assert image_header(path)[:2] == (120, 160)
 
 
-@pytest.mark.parametrize("read", [read_image, image_size])
+@pytest.mark.parametrize("read", [read_image, image_header])
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".bmp"])
 @pytest.mark.parametrize("kept", [0, 0.01, 0.6, None])
 def test_a_missing_or_truncated_file_is_named(tmp_path, read, suffix, kept):
@@ -61,7 +65,7 @@ def test_a_missing_or_truncated_file_is_named(tmp_path, read, suffix, kept):
         read(path)
 
 
-@pytest.mark.parametrize("read", [read_image, image_size])
+@pytest.mark.parametrize("read", [read_image, image_header])
 def test_an_absurd_header_is_refused(tmp_path, read):
     path = tmp_path / "huge.png"
     Image.fromarray(harbour()).save(path)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from rasterio.enums import ColorInterp
 
 from fdnet_d2.errors import FDNetError
-from fdnet_d2.rasters import Window, image_size, open_scene, read_image
+from fdnet_d2.rasters import Window, image_header, open_scene, read_image
 from tests.rasters.geotiffs import UTM, harbour, write_raster
 
 PICTURE = harbour()
@@ -35,7 +35,7 @@ def test_every_layout_gives_the_same_picture(tmp_path, driver, name, options, ga
     source = write_raster(tmp_path / "source.tif", BANDS * gain, **UTM)
     rasterio.shutil.copy(source, tmp_path / name, driver=driver, **options)
     assert np.array_equal(read_image(tmp_path / name), PICTURE)
-    assert image_size(tmp_path / name) == (120, 160)
+    assert image_header(tmp_path / name)[:2] == (120, 160)
 
 
 @pytest.mark.parametrize(

@@ -30,3 +30,25 @@ def test_bad_metadata_stops_only_its_own_scene(tmp_path):
     result = Detector(BlobDetector()).detect_to_file(tmp_path, tmp_path / "ships.csv")
     assert [ships.image for ships in result.scenes] == [str(tmp_path / "good.tif")]
     assert len(result.failures) == 2
+
+
+def test_a_products_ships_are_searched_for_once(tmp_path):
+    wanted = [
+        "S1A.SAFE/measurement/s1a-iw-grd-vv-001.tiff",
+        "S2A.SAFE/GRANULE/L2A/IMG_DATA/R10m/T31_TCI_10m.jp2",
+        "alone_VH.tif",
+        "planet_AnalyticMS.tif",
+        "rtc_VV.tif",
+    ]
+    others = [
+        "S1A.SAFE/measurement/s1a-iw-grd-vh-002.tiff",
+        "S1A.SAFE/preview/quick-look.png",
+        "S2A.SAFE/GRANULE/L2A/IMG_DATA/R10m/T31_B02_10m.jp2",
+        "S2A.SAFE/GRANULE/L2A/IMG_DATA/R20m/T31_TCI_20m.jp2",
+        "planet_udm2.tif",
+        "rtc_VH.tif",
+    ]
+    for name in wanted + others:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert find_scenes([tmp_path]) == [str(tmp_path / name) for name in wanted]

@@ -82,8 +82,9 @@ def test_positions_agree_with_gdal_to_a_tenth_of_a_pixel(tmp_path, place):
         reference = write_raster(
             tmp_path / "4.tif", sea_with([], 200, 200), **PLACES["control points"]
         )
+    method = ["-tps"] if "gcps" in PLACES[place] else []
     answer = subprocess.run(
-        ["gdaltransform", "-t_srs", "EPSG:4326", "-output_xy", reference],
+        ["gdaltransform", *method, "-t_srs", "EPSG:4326", "-output_xy", reference],
         input="".join(f"{x} {y}\n" for x, y in pixels),
         capture_output=True,
         text=True,
@@ -149,3 +150,14 @@ def test_a_gsd_that_cannot_apply_is_refused(tmp_path):
         detect(tmp_path, {}, gsd=1)
     with pytest.raises(FDNetError, match="too coarse"):
         detect(tmp_path, PLACES["polar"], gsd=0.01)
+
+
+def test_a_grid_of_control_points_is_followed_where_no_polynomial_can(tmp_path):
+    def place(x, y):
+        return 4 + x * 1e-4, 60 - y * 1e-4 + 1e-3 * np.sin(x / 20)
+
+    steps = range(0, 201, 20)
+    points = [GroundControlPoint(y, x, *place(x, y)) for y in steps for x in steps]
+    ships = detect(tmp_path, {"crs": "EPSG:4326", "gcps": points})
+    expected = np.transpose(place(*(ships.boxes[:, :2] + ships.boxes[:, 2:]).T / 2))
+    assert np.abs(ships.lonlat - expected).max() < 5e-5

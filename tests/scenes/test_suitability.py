@@ -37,4 +37,4 @@ def test_an_optical_model_says_when_it_is_given_radar(model, tmp_path, caplog, b
     with rasterio.open(path := scene(tmp_path, 5), "r+") as dataset:
         dataset.descriptions = [band]
     Detector(model).detect(path)
-    assert ("a SAR model" in caplog.text) == warned
+    assert ("--model sar" in caplog.text) == warned

@@ -1,0 +1,94 @@
+"""What a scene's bands are, by their names: which to show, and whether they are radar."""
+
+import logging
+import math
+import re
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import rasterio
+
+from fdnet_d2.errors import FDNetError, unreadable
+
+# Red, green and blue: by name, or as Sentinel-2 and Landsat 8 number them.
+_COLOURS = (("red", "green", "blue"), ("b4", "b3", "b2"), ("b04", "b03", "b02"))
+_POLARISATIONS = ("vv", "hh", "vh", "hv")  # the first two show hulls best
+_POWERS = {"sigma0", "gamma0", "beta0"}
+# Not "hh", which in a file's name is as often Hamburg.
+_RADAR_FILE_WORDS = {"vv", "vh", "hv", "s1a", "s1b", "s1c", "s1d"}
+
+logger = logging.getLogger(__name__)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall("[a-z0-9]+", text.lower()))
+
+
+def band_words(dataset: rasterio.DatasetReader) -> list[set[str]]:
+    """The words of each band's description, with any polarisation that it is tagged with."""
+    try:
+        return [
+            _words(f"{text or ''} {dataset.tags(band).get('POLARIZATION', '')}")
+            for band, text in enumerate(dataset.descriptions, 1)
+        ]
+    except UnicodeDecodeError as error:
+        raise unreadable(dataset.name, "its band descriptions are not UTF-8") from error
+
+
+def is_radar(dataset: rasterio.DatasetReader) -> bool:
+    """False also where nothing says so."""
+    return (
+        "complex" in dataset.dtypes[0]
+        or any(words & {*_POLARISATIONS, *_POWERS} for words in band_words(dataset))
+        or (dataset.count < 3 and bool(_words(Path(dataset.name).stem) & _RADAR_FILE_WORDS))
+    )
+
+
+def power_below(dataset: rasterio.DatasetReader, band: int) -> float:
+    """The band holds radar power, and not amplitude, if its median is under this."""
+    words = band_words(dataset)[band - 1] | _words(Path(dataset.name).stem)
+    is_real = "complex" not in dataset.dtypes[band - 1]
+    if not is_real or not is_radar(dataset) or words & {"amp", "amplitude"}:
+        return 0.0
+    # Calibrated backscatter is under one, and is delivered as power.
+    is_named = words & {*_POWERS, "intensity"} and "float" in dataset.dtypes[band - 1]
+    return math.inf if is_named else 1.0
+
+
+def choose_bands(
+    name: str, asked: Sequence[int] | None, roles: list[str], words: list[set[str]], is_8_bit: bool
+) -> list[int]:
+    """One band or three, numbered from 1."""
+    if asked is not None:
+        if len(asked) not in (1, 3) or not all(1 <= band <= len(roles) for band in asked):
+            raise FDNetError(
+                f"{name} has {len(roles)} band(s), so bands {list(asked)} cannot be used. "
+                "Give one band, or red, green and blue, counting from 1."
+            )
+        return list(asked)
+    # The shortest name, so that "red" comes before "red edge".
+    by_length = sorted(enumerate(words, 1), key=lambda band: len(band[1]))
+    named = {word: band for band, own in reversed(by_length) for word in own}
+    by_role = {role: band for band, role in enumerate(roles, 1)}
+    for bands, colours in [*((named, colours) for colours in _COLOURS), (by_role, _COLOURS[0])]:
+        if all(colour in bands for colour in colours):
+            return [bands[colour] for colour in colours]
+    if polarised := [named[word] for word in _POLARISATIONS if word in named]:
+        return polarised[:1]
+    data = [band for band, role in enumerate(roles, 1) if role != "alpha"] or [1]
+    if len(data) <= 3:
+        return data if len(data) == 3 else data[:1]
+    # Multispectral products run from blue to infrared.
+    chosen = data[:3] if is_8_bit else data[2::-1]
+    _warn_once_of_unnamed_bands(name, len(data), ",".join(map(str, chosen)))
+    return chosen
+
+
+@cache
+def _warn_once_of_unnamed_bands(name: str, count: int, chosen: str) -> None:
+    logger.warning(
+        "%s does not say which of its %d bands are red, green and blue: using %s. "
+        "Choose others with --bands.",
+        *(name, count, chosen),
+    )

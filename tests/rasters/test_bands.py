@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+import rasterio
+
+from fdnet_d2.rasters import read_image
+from fdnet_d2.rasters.bands import is_radar
+from tests.rasters.geotiffs import UTM, harbour, write_raster
+
+PICTURE = harbour()
+RED, GREEN, BLUE = PICTURE.transpose(2, 0, 1)
+GREY = np.repeat(PICTURE[..., :1], 3, axis=2)
+
+
+def written(path, bands, dtype, **settings):
+    write_raster(path, np.array(bands).astype(dtype), **UTM)
+    with rasterio.open(path, "r+") as dataset:
+        for name, value in settings.items():
+            setattr(dataset, name, value)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("bands", "names"),
+    [
+        ([BLUE, GREEN, RED], ["B2", "B3", "B4"]),
+        ([BLUE, GREEN, RED, GREEN], ["B02", "B03", "B04", "B08"]),
+        ([RED, BLUE, GREEN, GREEN, RED], ["coastal_blue", "blue", "green", "red edge", "Red"]),
+        ([BLUE, GREEN, RED, GREEN], [None] * 4),
+    ],
+)
+def test_multispectral_products_show_in_true_colour(tmp_path, bands, names):
+    path = written(
+        tmp_path / "a.tif", np.multiply(bands, 8, dtype=int), "uint16", descriptions=names
+    )
+    assert np.array_equal(read_image(path), PICTURE)
+
+
+@pytest.mark.parametrize(
+    ("name", "description", "values"),
+    [
+        ("a.tif", "Sigma0_VV", (RED / 255) ** 2),
+        ("a.tif", "Intensity_VV", (RED * 3.0) ** 2),
+        ("a.tif", "Sigma0_VV_db", 20 * np.log10(RED / 255) - 1),
+        ("a.tif", "Amplitude_VV", RED / 255),
+        ("a.tif", "VV", RED * 3.0),
+        ("S1A_IW_RTC30_VV.tif", None, (RED / 255) ** 2),
+    ],
+)
+def test_radar_looks_the_same_as_power_amplitude_or_decibels(tmp_path, name, description, values):
+    path = written(tmp_path / name, [values], "float32", descriptions=[description])
+    assert np.array_equal(read_image(path), GREY)
+
+
+def test_the_co_polarised_band_is_taken_by_its_name_or_its_tag(tmp_path):
+    names = ["Sigma0_VH_db", "Sigma0_VV_db", "incidence"]
+    path = written(tmp_path / "a.tif", [BLUE, RED, GREEN], "uint16", descriptions=names)
+    assert np.array_equal(read_image(path), GREY)
+    with rasterio.open(path := written(tmp_path / "b.tif", [BLUE, RED], "uint8"), "r+") as dataset:
+        dataset.update_tags(2, POLARIZATION="HH")
+    assert np.array_equal(read_image(path), GREY)
+
+
+@pytest.mark.parametrize(
+    ("stored", "dtype", "scale", "offset"),
+    [
+        (RED * 10.0 + 1000, "uint16", 1e-4, -0.1),  # Sentinel-2
+        (np.rint(RED * 40.0 + 7273), "uint16", 2.75e-5, -0.2),  # Landsat
+        (np.rint(2000 * np.log10(RED / 255) - 100), "int16", 0.01, 0),
+    ],
+)
+def test_scale_and_offset_tags_are_applied_but_not_to_fill(tmp_path, stored, dtype, scale, offset):
+    margin = np.pad(stored, ((0, 0), (0, 40)))
+    picture = read_image(
+        written(tmp_path / "a.tif", [margin], dtype, scales=[scale], offsets=[offset])
+    )
+    assert np.abs(picture[:, :160] - GREY.astype(int)).max() <= 1
+    assert not picture[:, 160:].any()
+
+
+def test_infrared_is_no_mask(tmp_path):
+    names = ["red", "green", "blue", "NIR"]
+    path = written(tmp_path / "a.tif", [RED, GREEN, BLUE, 0 * RED], "uint8", descriptions=names)
+    assert np.array_equal(read_image(path), PICTURE)
+
+
+@pytest.mark.parametrize(
+    ("name", "bands", "radar"),
+    [
+        ("s1b-iw-grd-hh-001.tiff", 1, True),
+        ("x_VH.tif", 1, True),
+        ("hh_port.tif", 1, False),
+        ("vv.tif", 3, False),
+    ],
+)
+def test_radar_is_known_by_its_files_name(tmp_path, name, bands, radar):
+    with rasterio.open(written(tmp_path / name, [RED] * bands, "uint16")) as dataset:
+        assert is_radar(dataset) == radar
