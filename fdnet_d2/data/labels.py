@@ -60,7 +60,7 @@ def bounds(polygons: Sequence[Polygon]) -> Box:
     return min(xs), min(ys), max(xs), max(ys)
 
 
-def rotated_corners(box: Box, radians: float) -> Polygon:
+def turned_corners(box: Box, radians: float) -> Polygon:
     """The corners of a box turned about its centre, clockwise on the screen."""
     x1, y1, x2, y2 = box
     x, y, cos, sin = (x1 + x2) / 2, (y1 + y2) / 2, math.cos(radians), math.sin(radians)

@@ -11,6 +11,7 @@ from pycocotools.coco import COCO
 
 from fdnet_d2.data.faults import Faults
 from fdnet_d2.data.formats import coco, dota, fields, voc, yolo
+from tests.data.fuzz import ALIASES
 from tests.data.layouts import coco_document, corners, dota_text, voc_text, write_text
 
 BOXES = [(10, 20, 40, 30), (50, 5, 60, 45)]
@@ -222,3 +223,8 @@ def test_coco_reader_agrees_with_pycocotools(real_data):
         assert [label.box for label in sheet.labels] == [
             (x, y, x + width, y + height) for x, y, width, height in boxes
         ]
+
+
+def test_yaml_aliases_are_not_spelled_out(tmp_path):
+    path = write_text(tmp_path / "data.yaml", f"names: [ship]\npath: {ALIASES}\n")
+    assert yolo.read_yaml(path, Faults()).base == ""

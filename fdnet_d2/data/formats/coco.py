@@ -10,7 +10,7 @@ from typing import Any
 from fdnet_d2.data.faults import Faults
 from fdnet_d2.data.formats import fields
 from fdnet_d2.data.formats.fields import BrokenLabelError
-from fdnet_d2.data.labels import Box, Label, Polygon, Sheet, bounds, rotated_corners
+from fdnet_d2.data.labels import Box, Label, Polygon, Sheet, bounds, turned_corners
 
 _COCO_KEY = re.compile(rb'"(images|annotations)"\s*:\s*\[')
 _LABEL_FILE_NAME = re.compile(r"train|val|test|instances|annotations|coco", re.IGNORECASE)
@@ -148,7 +148,7 @@ def _shape(entry: dict[str, Any]) -> tuple[Box, list[Polygon]]:
         return (box if width > 0 and height > 0 else bounds(polygons)), polygons
     attributes = entry.get("attributes")
     if isinstance(attributes, dict) and (degrees := fields.number(attributes.get("rotation") or 0)):
-        polygons = [rotated_corners(box, math.radians(degrees))]  # CVAT's rotated box
+        polygons = [turned_corners(box, math.radians(degrees))]  # CVAT's rotated box
         box = bounds(polygons)
     return box, polygons
 

@@ -9,6 +9,7 @@ from typing import Any
 from fdnet_d2.data.faults import Faults
 
 MAX_FILE_BYTES = 2**30
+LARGEST_NUMBER = 1e12
 _COMMENT = re.compile(r"(^|\s)#.*")
 _PARTING_COMMA = re.compile(r"\.|\D,|,\D")
 _COLUMN_NAME = re.compile(
@@ -63,6 +64,8 @@ def number(value: Any) -> float:
         parsed = math.nan
     if not math.isfinite(parsed):
         raise BrokenLabelError(f"{value!r:.40} is not a number")
+    if abs(parsed) > LARGEST_NUMBER:
+        raise BrokenLabelError(f"{parsed:g} is too large for any image")
     return parsed
 
 

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 from fdnet_d2.data.faults import Faults
 from fdnet_d2.data.formats import fields
 from fdnet_d2.data.formats.fields import BrokenLabelError
-from fdnet_d2.data.labels import Box, Label, Polygon, Sheet, bounds, rotated_corners
+from fdnet_d2.data.labels import Box, Label, Polygon, Sheet, bounds, turned_corners
 
 OTHER_XML = "XML of another kind"
 
@@ -64,7 +64,7 @@ def _label(element: Element, line: int | None) -> Label:
         x1, y1, x2, y2 = _numbers(plain, ["xmin", "ymin", "xmax", "ymax"])
         box: Box = (x1, y1, x2, y2)
         if degrees := _cvat_rotation(element):
-            outline = rotated_corners(box, math.radians(degrees))
+            outline = turned_corners(box, math.radians(degrees))
             box = bounds([outline])
         elif x1 < x2 and y1 < y2 and all(map(float.is_integer, box)):
             # Whole numbers count pixels from 1 and include the last. Fractions are positions.
@@ -84,11 +84,11 @@ def _outline(element: Element) -> Polygon | None:
             return _numbers(rotated, _DIOR_R_CORNERS)
         x, y, width, height, radians = _numbers(rotated, ["cx", "cy", "w", "h", "angle"])
         box = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
-        return rotated_corners(box, radians)  # roLabelImg
+        return turned_corners(box, radians)  # roLabelImg
     for tag in ("polygon", "rotated_bndbox", "bndbox"):
         points = element.find(tag)
         if points is not None and points.find("x3") is not None:
-            indices = [child.tag[1:] for child in points if re.fullmatch(r"x\d+", child.tag)]
+            indices = [child.tag[1:] for child in points if re.fullmatch(r"x\d{1,9}", child.tag)]
             return _numbers(points, [axis + i for i in sorted(indices, key=int) for axis in "xy"])
     return None
 
@@ -102,7 +102,8 @@ def _cvat_rotation(element: Element) -> float:
 
 
 def _numbers(element: Element, tags: list[str]) -> list[float]:
-    texts = [element.findtext(tag) for tag in tags]
+    text_of = {child.tag: child.text or "" for child in reversed(element)}
+    texts = [text_of.get(tag) for tag in tags]
     if None in texts:
         raise BrokenLabelError(f"<{element.tag}> has no <{tags[texts.index(None)]}>")
     return fields.numbers(texts)

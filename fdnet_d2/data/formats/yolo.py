@@ -79,7 +79,8 @@ def read_yaml(path: Path, faults: Faults) -> Description | None:
         for key in ("train", "val", "valid", "validation", "test")
         if key in document
     }
-    return Description(path, names, "kpt_shape" in document, splits, str(document.get("path", "")))
+    base = document["path"] if _is_path(document.get("path")) else ""
+    return Description(path, names, "kpt_shape" in document, splits, base)
 
 
 def _is_path(value: Any) -> bool:
