@@ -1,7 +1,6 @@
 #!/usr/bin/env python
 """Train or evaluate FD-Net, with Detectron2's usual arguments."""
 
-import sys
 from functools import partial
 
 from detectron2.config import CfgNode
@@ -13,7 +12,7 @@ from fdnet_d2.engine.configs import load_config
 from fdnet_d2.engine.evaluate import default_weights, evaluate_weights
 from fdnet_d2.engine.launch import check_gpus, launch
 from fdnet_d2.engine.training import train
-from fdnet_d2.errors import FDNetError
+from fdnet_d2.errors import exit_on_error
 
 EXAMPLES = """examples:
   python train_net.py --config-file configs/fdnet_dior.yaml --num-gpus 2
@@ -40,6 +39,7 @@ def main(argv: list[str] | None = None) -> None:
         cfg.MODEL.DEVICE = "cpu"
     elif args.num_gpus and "MODEL.DEVICE" not in given:
         check_gpus(args.num_gpus)
+        cfg.MODEL.DEVICE = "cuda" if args.num_gpus > 1 else cfg.MODEL.DEVICE
     if args.eval_only and "MODEL.WEIGHTS" not in given:
         cfg.MODEL.WEIGHTS = default_weights(cfg)
     job = partial(work, cfg, args.eval_only, args.resume)
@@ -48,7 +48,5 @@ def main(argv: list[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
-    try:
+    with exit_on_error():
         main()
-    except FDNetError as error:
-        sys.exit(f"error: {error}")

@@ -7,8 +7,8 @@ from cpu_timing import CANDIDATES, lift_candidates, random_ships, serve
 from detectron2.structures import Boxes, Instances
 
 from fdnet_d2.engine.configs import load_config
+from fdnet_d2.engine.networks import build_network
 from fdnet_d2.engine.optimizer import build_optimizer
-from fdnet_d2.engine.run import build_network
 from fdnet_d2.modeling import FDNet
 from fdnet_d2.modeling.head import HeadOutput
 from fdnet_d2.modeling.losses import Targets

@@ -3,21 +3,18 @@
 import gc
 from collections.abc import Callable
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import torch
 import torchvision
-from detectron2.config import get_cfg
 from detectron2.structures import Boxes, Instances
 from gpu_timing import milliseconds
 
-from fdnet_d2 import add_fdnet_config
+from fdnet_d2.engine.configs import load_config
 from fdnet_d2.engine.trainer import FDNetTrainer
-from fdnet_d2.ops import DCNv2, modules
+from fdnet_d2.ops import DCNv2, dcn
 
-CONFIG = Path(__file__).parents[1] / "configs/fdnet_dior.yaml"
 SIDE, SHIPS = 800, 100
 # (MODEL.PRECISION, images, CUDA graphs). The paper has a batch of 4. Several GPUs use no graphs.
 CASES = [("auto", 4, False), ("auto", 4, True), ("fp32", 4, True)]
@@ -34,11 +31,8 @@ def sample() -> dict[str, Any]:
 def build(precision: str, images: int) -> tuple[Any, Callable[[], float]]:
     """The model, and a step from images in host memory to updated weights."""
     torch.manual_seed(0)
-    cfg = get_cfg()
-    add_fdnet_config(cfg)
-    cfg.merge_from_file(str(CONFIG))
     # Untrained weights would diverge at the recipe's rate.
-    cfg.merge_from_list(["MODEL.PRECISION", precision, "SOLVER.BASE_LR", 1e-6])
+    cfg = load_config("fdnet_dior.yaml", ["MODEL.PRECISION", precision, "SOLVER.BASE_LR", "1e-6"])
     model = FDNetTrainer.build_model(cfg).train()
     for layer in model.modules():
         if isinstance(layer, DCNv2):
@@ -62,7 +56,7 @@ def measure(precision: str, images: int, graphs: bool, ours: bool) -> tuple[floa
     model, step = build(precision, images)
     gc.collect()
     torch.cuda.reset_peak_memory_stats()
-    theirs = patch.object(modules, "deform_conv2d", torchvision.ops.deform_conv2d)
+    theirs = patch.object(dcn, "deform_conv2d", torchvision.ops.deform_conv2d)
     with (
         nullcontext() if ours else theirs,
         model.captured(images, SIDE) if graphs else nullcontext(),

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fdnet_d2.geometry.boxes import bounds
+from fdnet_d2.geometry.boxes import area, bounds, grown
 from fdnet_d2.geometry.rotated import rotated_corners, smallest_rectangle
 
 Image = NDArray[np.uint8]
@@ -43,7 +43,7 @@ def _turn(degrees: float) -> Floats:
 
 def cut_hull(image: Image, box: Floats) -> Hull | None:
     """None unless what stands out from plain water is one convex shape that fills the box."""
-    left, top, right, bottom = np.rint(box + np.array([-1, -1, 1, 1]) * MARGIN).astype(int)
+    left, top, right, bottom = np.rint(grown(box, MARGIN)).astype(int)
     if min(left, top) < 0 or right > image.shape[1] or bottom > image.shape[0]:
         return None
     crop = cv2.GaussianBlur(image[top:bottom, left:right], (3, 3), 0).astype(np.float32)
@@ -183,6 +183,6 @@ def mooring(
         _quay(scene, hulls, deck if rng.random() < 0.5 else land, shore)
     whole = np.reshape([bounds(outline) for outline in scene.outlines], (-1, 4))
     boxes = whole.clip(0, SIDE)
-    shown = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1) / (whole[:, 2:] - whole[:, :2]).prod(axis=1)
+    shown = area(boxes) / area(whole)
     softened = cv2.GaussianBlur(scene.image, (3, 3), rng.uniform(0.3, 0.8))
     return np.asarray(softened, np.uint8), boxes[shown > 1 / 3]

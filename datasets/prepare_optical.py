@@ -14,7 +14,7 @@ from fdnet_d2.rasters import read_image
 
 MOORINGS = 500
 # Real pictures are listed this often, so that they outweigh the crowded made-up ones.
-SHIP_COPIES, BACKGROUND_COPIES = 5, 4
+SHIP_COPIES, BACKGROUND_COPIES = 7, 6
 # Which of each twenty pictures is held out: for the threshold, and to count false alarms on.
 SHIP_SPLITS = ["train"] * 10 + ["val"] + ["train"] * 9
 BACKGROUND_SPLITS = ["train"] * 13 + ["val"] * 2 + ["empty"] * 5

@@ -14,6 +14,7 @@ def add_config_keys(cfg: CfgNode) -> None:
     head.INPUT_SCALE = 1.0
     head.IN_FEATURES = ["p3", "p4", "p5", "p6", "p7"]
     head.NUM_CONVS = 3
+    head.GROUP_NORM = True
     head.BOX_STRIDES = 8.0
     head.ANCHOR_STRIDES = 8.0
     head.CANDIDATES_PER_LEVEL = 9

@@ -3,7 +3,6 @@
 import argparse
 import itertools
 import json
-import sys
 from pathlib import Path
 
 import rasterio
@@ -14,7 +13,7 @@ from fdnet_d2.detector import Detector
 from fdnet_d2.engine.presets import folder_config
 from fdnet_d2.engine.run import EVALUATION
 from fdnet_d2.engine.training import train
-from fdnet_d2.errors import FDNetError
+from fdnet_d2.errors import exit_on_error
 from fdnet_d2.evaluation.results import RESULTS_FILE
 from fdnet_d2.rasters import read_image
 from fdnet_d2.report.pictures import contact_sheet, draw_detections, save_picture
@@ -63,10 +62,8 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=2.0, help="of training (default: 2)")
     minutes = parser.parse_args().minutes
     folders = (Path("output", f"demo-{n}" if n > 1 else "demo") for n in itertools.count(1))
-    try:
+    with exit_on_error():
         demo(next(folder for folder in folders if not folder.exists()), minutes, scenes=320)
-    except FDNetError as error:
-        sys.exit(f"error: {error}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Writing files so that a kill or a full disk never damages the copy that is there."""
+"""Stored files: written so that a kill or a full disk damages no copy, and read by version."""
 
 import os
 from collections.abc import Iterator
@@ -33,3 +33,12 @@ def atomic_path(path: Path) -> Iterator[Path]:
 def write_atomically(path: Path, content: str | bytes | memoryview) -> None:
     with atomic_path(path) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def check_version(source: str | Path, found: object, newest: int) -> None:
+    """Every earlier version of a stored format stays readable."""
+    if found not in range(1, newest + 1):
+        raise FDNetError(
+            f"{source} has format version {found}, and this FD-Net reads up to {newest}. "
+            "If a newer FD-Net wrote it, upgrade."
+        )

@@ -8,6 +8,8 @@ MODEL:
   VFNET:
     IN_FEATURES: [p3, p4, p5, p6]
     NUM_CONVS: 2
+    # Its statistics differ between crowded mosaics and open sea, which shrinks the boxes.
+    GROUP_NORM: False
     ANCHOR_STRIDES: 4.0
     BOX_STRIDES: 2.0
     POSITIVE_FOR_EVERY_SHIP: True

@@ -1,14 +1,13 @@
 """The `fdnet` command. Each command imports what it needs when it runs, so that help is instant."""
 
-import sys
 from importlib import import_module
 
 import typer
 
 from fdnet_d2.cli.output import show_warnings
-from fdnet_d2.errors import FDNetError
+from fdnet_d2.errors import exit_on_error
 
-COMMANDS = ("inspect", "train", "eval", "report", "detect", "export", "env")
+COMMANDS = ("inspect", "train", "eval", "report", "compare", "detect", "export", "env")
 
 app = typer.Typer(
     help="Train FD-Net on your labels, and find ships in satellite scenes.",
@@ -23,7 +22,5 @@ for name in COMMANDS:
 
 def main() -> None:
     show_warnings()
-    try:
+    with exit_on_error():
         app()
-    except FDNetError as error:
-        sys.exit(f"error: {error}")

@@ -17,11 +17,17 @@ def command(
             help=".geojson, .gpkg, .csv, .json (COCO), .png, .html, or .txt or .zip (DOTA Task 1).",
         ),
     ],
-    model: Annotated[Path, Option(help="A run's folder, or an exported .onnx file.")],
+    model: Annotated[
+        str | None,
+        Option(help="optical, sar, a run or an .onnx file. Default: optical, or sar on radar."),
+    ] = None,
     threshold: Annotated[
         float | None, Option(help="The lowest score kept, from 0.01. Default: the model's own.")
     ] = None,
     aoi: Annotated[Path | None, Option(help="Polygons to search within, such as water.")] = None,
+    min_length: Annotated[
+        float | None, Option(help="Keep ships of this many metres or more. Needs rotated boxes.")
+    ] = None,
     gsd: Annotated[float | None, Option(help="Resample to this many metres a pixel.")] = None,
     bands: Annotated[
         str | None, Option(help="One band, or red, green and blue, from 1. For example 3,2,1.")
@@ -33,12 +39,12 @@ def command(
     """Find the ships in scenes, and write them to one file."""
     from fdnet_d2.detector import Detector
 
-    detector = Detector(model)
-    result = detector.detect_to_file(
+    result = Detector(model).detect_to_file(
         scenes,
         output,
         threshold=threshold,
         aoi=aoi,
+        min_length=min_length,
         gsd=gsd,
         bands=None if bands is None else _band_numbers(bands),
         tile=tile,
@@ -55,7 +61,7 @@ def command(
             f"scene(s) to {output}, at threshold {result.scenes[0].threshold:.3g}."
             + (f" An earlier run had finished {result.resumed}." if result.resumed else "")
         )
-        if not any(map(len, result.scenes)) and (suits := detector.model.description.suits):
+        if not any(map(len, result.scenes)) and (suits := result.model.suits):
             typer.echo(f"The model suits {suits}, and can miss every ship in other imagery.")
     if result.failures:
         raise typer.Exit(1)

@@ -21,7 +21,7 @@ def command(
     resume: Annotated[bool, Option("--resume", help="Go on with RUN, as it was set up.")] = False,
     start_from: Annotated[
         str | None,
-        Option("--from", metavar="WEIGHTS", help="A run or weights to fine-tune."),
+        Option("--from", metavar="WEIGHTS", help="optical, sar, a run or weights to fine-tune."),
     ] = None,
     oriented: Annotated[
         bool | None,
@@ -41,6 +41,7 @@ def command(
     overrides = overrides or []
     if num_gpus > 1 and "MODEL.DEVICE" not in overrides:
         check_gpus(num_gpus)
+        overrides += ["MODEL.DEVICE", "cuda"]
     cfg = folder_config(
         data,
         output,

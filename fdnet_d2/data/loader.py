@@ -13,7 +13,8 @@ import torch
 from detectron2.utils import comm
 from torch.utils.data import DataLoader, Dataset
 
-from fdnet_d2.data.mapper import FDNetMapper, Record
+from fdnet_d2.data.mapper import FDNetMapper
+from fdnet_d2.data.records import Record
 from fdnet_d2.data.sample import Floats, Sample
 from fdnet_d2.errors import FDNetError
 

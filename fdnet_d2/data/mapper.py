@@ -14,15 +14,10 @@ from detectron2.structures import Boxes, Instances, RotatedBoxes
 from fdnet_d2.data.annotations import boxes_of, classes_of, difficulty_of, has_polygon, outlines_of
 from fdnet_d2.data.crop_mosaic import CropMosaic
 from fdnet_d2.data.jitter import LargeScaleJitter
+from fdnet_d2.data.records import WHOLE_IMAGE_PIXELS, Record, image_tensor, read_record, read_window
 from fdnet_d2.data.sample import Floats, Image, Sample, Source
 from fdnet_d2.data.sensors import as_another_sensor
 from fdnet_d2.errors import FDNetError
-from fdnet_d2.rasters import open_scene, read_image
-
-Record = dict[str, Any]
-
-# Larger images are read by windows.
-WHOLE_IMAGE_PIXELS = 2048 * 2048
 
 
 class FDNetMapper(DatasetMapper):
@@ -122,7 +117,7 @@ class FDNetMapper(DatasetMapper):
         if key in self._cache:
             return self._cache[key]
         if record["height"] * record["width"] > WHOLE_IMAGE_PIXELS:
-            return _labelled(record, partial(_read_window, record), self.oriented)
+            return _labelled(record, partial(read_window, record), self.oriented)
         image = read_record(record)
         source = _labelled(
             record, lambda x, y, width, height: image[y : y + height, x : x + width], self.oriented
@@ -130,31 +125,6 @@ class FDNetMapper(DatasetMapper):
         if image.nbytes <= self._cache_room:
             self._cache[key], self._cache_room = source, self._cache_room - image.nbytes
         return source
-
-
-def image_tensor(rgb: Image, image_format: str = "RGB") -> torch.Tensor:
-    tensor = torch.from_numpy(rgb).permute(2, 0, 1)
-    return tensor.flip(0) if image_format == "BGR" else tensor
-
-
-def read_record(record: Record) -> Image:
-    image = read_image(record["file_name"])
-    _check_size(record, *image.shape[:2])
-    return image
-
-
-def _read_window(record: Record, *window: int) -> Image:
-    with open_scene(record["file_name"]) as scene:
-        _check_size(record, scene.height, scene.width)
-        return scene.read(*window)
-
-
-def _check_size(record: Record, height: int, width: int) -> None:
-    if (height, width) != (record["height"], record["width"]):
-        raise FDNetError(
-            f"{record['file_name']} is {width} x {height} px, but its labels are for "
-            f"{record['width']} x {record['height']}. Restore the image or mend its labels."
-        )
 
 
 def _labelled(

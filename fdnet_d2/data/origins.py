@@ -3,8 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
 SPLIT_SEED = 0
@@ -34,14 +33,6 @@ def origin(stem: str, *, loosely: bool = False) -> str:
     return _GRID_POSITION.sub("", UPLOAD_PREFIX.sub("", name)) if loosely else name
 
 
-def identical_files(paths: Sequence[Path]) -> list[list[Path]]:
-    """Sets of files with the same bytes. Only files that agree so far are read further."""
-    sets = [list(paths)]
-    for key in (_size, _middle, _digest):
-        sets = [same for files in sets for same in grouped(files, key) if len(same) > 1]
-    return sets
-
-
 def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     groups = defaultdict(list)
     for item in items:
@@ -52,18 +43,3 @@ def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
 def draw(name: str) -> bytes:
     """A seeded random sort key that is the same on every machine and Python version."""
     return hashlib.sha256(f"{SPLIT_SEED}:{name}".encode(errors="replace")).digest()
-
-
-def _size(path: Path) -> int:
-    return path.stat().st_size
-
-
-def _middle(path: Path) -> int:
-    with path.open("rb", buffering=0) as file:
-        file.seek(file.seek(0, 2) // 2)
-        return hash(file.read(4096))
-
-
-def _digest(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()

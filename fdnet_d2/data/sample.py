@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fdnet_d2.geometry.boxes import bounds, corners
+from fdnet_d2.geometry.boxes import INWARDS, bounds, corners, grown
 from fdnet_d2.geometry.rotated import rotated_corners, smallest_rectangles
 
 Floats = NDArray[np.float64]
@@ -32,7 +32,7 @@ class Source:
     boxes: Floats  # (M, 4) XYXY
     classes: NDArray[np.int64]
     difficult: NDArray[np.bool_]
-    outlines: Floats | None  # (M, vertices, 2), where every label is a polygon
+    outlines: Floats | None  # (M, vertices, 2), where the labels have polygons
     oriented: bool = False  # whether samples need rotated boxes
 
     def extent(self, linear: Floats) -> Floats:
@@ -69,6 +69,8 @@ def cut(source: Source, linear: Floats, corner: Floats, size: Sequence[int]) -> 
     """Map `source` by `linear`, and take the window of `size` (width, height) at `corner`."""
     by_boxes = np.count_nonzero(linear) == 2 and not source.oriented
     outlines = corners(source.boxes) if by_boxes or source.outlines is None else source.outlines
+    # Labels may leave room around their polygons, and a turned box must keep it.
+    room = (bounds(outlines) - source.boxes) @ INWARDS / 4 * np.sqrt(abs(np.linalg.det(linear)))
     outlines = outlines @ linear.T - corner
     whole = bounds(outlines)
     boxes = whole.clip(0, [*size, *size])
@@ -83,6 +85,7 @@ def cut(source: Source, linear: Floats, corner: Floats, size: Sequence[int]) -> 
             shown[index] = visible.reshape(-1, 2)
             boxes[index] = bounds(shown[index]).clip(0, [*size, *size])
             ignored[index] |= area < LEAST_VISIBLE_SHARE * cv2.contourArea(hull)
+    boxes = grown(boxes, room.clip(0)).clip(0, [*size, *size])
     image = _warp(source, linear, corner, size)
     rotated = smallest_rectangles(list(compress(shown, seen))) if source.oriented else None
     return Sample(image, boxes[seen], source.classes[seen], ignored[seen], rotated)

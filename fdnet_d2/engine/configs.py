@@ -84,3 +84,10 @@ def override(cfg: CfgNode, overrides: Sequence[str]) -> CfgNode:
 def set_class_count(cfg: CfgNode, count: int) -> None:
     for head in (cfg.MODEL.VFNET, cfg.MODEL.RETINANET, cfg.MODEL.ROI_HEADS):
         head.NUM_CLASSES = count
+
+
+def move_to(cfg: CfgNode, device: str) -> None:
+    """A half precision that was chosen for one kind of device may only be emulated by another."""
+    if not cfg.MODEL.DEVICE.startswith(device) and cfg.MODEL.PRECISION != "fp32":
+        cfg.MODEL.PRECISION = "auto"
+    cfg.MODEL.DEVICE = device

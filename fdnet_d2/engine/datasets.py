@@ -9,7 +9,7 @@ from detectron2.config import CfgNode
 from detectron2.data import DatasetCatalog, MetadataCatalog
 
 from fdnet_d2.data import catalog
-from fdnet_d2.data.mapper import Record
+from fdnet_d2.data.records import Record
 from fdnet_d2.errors import FDNetError
 
 

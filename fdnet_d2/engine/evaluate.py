@@ -13,18 +13,20 @@ from detectron2.utils import comm
 from torch import nn
 
 from fdnet_d2.data.catalog import register_folder
-from fdnet_d2.data.mapper import WHOLE_IMAGE_PIXELS, Record, image_tensor, read_record
+from fdnet_d2.data.records import WHOLE_IMAGE_PIXELS, Record, image_tensor, read_record
 from fdnet_d2.engine.configs import set_class_count
 from fdnet_d2.engine.datasets import Datasets, digest_of_names, shared_classes
+from fdnet_d2.engine.networks import load_model
 from fdnet_d2.engine.predictor import TorchTileDetector, describe
-from fdnet_d2.engine.run import EVALUATION, MANIFEST, WEIGHTS, Run, exclusive, load_model
+from fdnet_d2.engine.run import EVALUATION, MANIFEST, WEIGHTS, Run, exclusive
 from fdnet_d2.errors import FDNetError
 from fdnet_d2.evaluation import ShipEvaluator
 from fdnet_d2.evaluation.results import RESULTS_FILE
 from fdnet_d2.geometry.rotated import smallest_rectangles
 from fdnet_d2.modeling import imagenet
-from fdnet_d2.scenes.plan import Options, Plan
-from fdnet_d2.scenes.searchers import LocalSearcher
+from fdnet_d2.scenes.options import Options
+from fdnet_d2.scenes.plan import Plan
+from fdnet_d2.scenes.scan import scan
 
 Figures = dict[str, dict[str, float]]
 
@@ -37,8 +39,7 @@ def _detect(cfg: CfgNode, model: nn.Module, record: Record) -> dict[str, Any]:
         return model([{"image": image_tensor(read_record(record), cfg.INPUT.FORMAT)}])[0]
     description = describe(model, (), cfg.MODEL.VFNET.SCORE_THRESH_TEST)
     plan = Plan(record["file_name"], description, Options())
-    search = LocalSearcher(TorchTileDetector(model, description, cfg.INPUT.FORMAT))
-    ships = plan.finish(list(next(search([plan]))[1]))
+    ships = plan.finish(list(scan(TorchTileDetector(model, description, cfg.INPUT.FORMAT), plan)))
     boxes, scores, classes = map(torch.from_numpy, (ships.boxes, ships.scores, ships.classes))
     found = Instances(size, pred_boxes=Boxes(boxes), scores=scores, pred_classes=classes)
     if ships.oriented:

@@ -7,7 +7,7 @@ import numpy as np
 from detectron2.config import CfgNode
 
 from fdnet_d2.data.annotations import boxes_of
-from fdnet_d2.data.mapper import Record
+from fdnet_d2.data.records import Record
 
 FITTED_KEYS = ("MODEL.VFNET.INPUT_SCALE", "INPUT.TRAIN_SIZE")
 # The median ship should span some four cells of the finest level.

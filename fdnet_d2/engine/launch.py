@@ -13,8 +13,8 @@ import torch.distributed as dist
 import torch.multiprocessing as mp
 from detectron2.utils import comm
 
-from fdnet_d2.engine.signals import Stopped, handling_stop_signals
-from fdnet_d2.errors import FDNetError
+from fdnet_d2.engine.signals import handling_stop_signals
+from fdnet_d2.errors import FDNetError, Stopped
 
 # The other processes wait while the first evaluates or writes the report.
 TIMEOUT = timedelta(hours=2)
@@ -41,10 +41,13 @@ def launch(
     if on_gpu:
         check_gpus(max(processes, (torch.device(device).index or 0) + 1))
     if processes * machines == 1:
-        if on_gpu:
-            torch.cuda.set_device(torch.device(device).index or 0)
         job()
         return
+    if on_gpu and torch.device(device).index is not None:
+        raise FDNetError(
+            f"Several processes cannot share {device}. Set MODEL.DEVICE cuda, and choose the GPUs "
+            "with CUDA_VISIBLE_DEVICES."
+        )
     if url == "auto":
         if machines > 1:
             raise FDNetError("Several machines need --dist-url tcp://FIRST_MACHINE:PORT.")

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from fdnet_d2.data.mapper import image_tensor
+from fdnet_d2.data.records import image_tensor
 from fdnet_d2.engine.run import Run
 from fdnet_d2.geometry.rotated import rotated_corners
 from fdnet_d2.modeling import FDNet

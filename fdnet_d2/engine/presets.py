@@ -4,11 +4,13 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+import torch
 from detectron2.config import CfgNode
 
-from fdnet_d2.engine.configs import CONFIGS, default_config, load_config, override
+from fdnet_d2 import ready
+from fdnet_d2.engine.configs import CONFIGS, default_config, load_config, move_to, override
 from fdnet_d2.engine.fitting import FITTED_KEYS
-from fdnet_d2.engine.run import CONFIG, MANIFEST, WEIGHTS, Run
+from fdnet_d2.engine.run import CONFIG, MANIFEST, WEIGHTS
 from fdnet_d2.engine.weights import read_weights
 from fdnet_d2.errors import FDNetError
 from fdnet_d2.modeling import imagenet
@@ -35,9 +37,9 @@ def folder_config(
     if minutes is not None and not 0 < minutes < math.inf:
         raise FDNetError(f"--minutes is {minutes}. Give a time above zero.")
     if resume and (output / MANIFEST).exists() and (output / CONFIG).exists():
-        cfg = Run.open(output).cfg
-        if load_config(output / CONFIG).MODEL.DEVICE == "cpu":
-            cfg.MODEL.DEVICE = "cpu"
+        cfg = load_config(output / CONFIG)
+        if (torch.device(cfg.MODEL.DEVICE).index or 0) >= torch.cuda.device_count():
+            move_to(cfg, "cpu" if cfg.MODEL.DEVICE == "cpu" else default_config().MODEL.DEVICE)
     else:
         given = override(default_config(), overrides).MODEL
         cfg = _starting_config(preset, start_from, given.DEVICE)
@@ -68,7 +70,7 @@ def _starting_config(preset: str | None, start_from: str | None, device: str) ->
     cfg.INPUT.FIT_TO_LABELS |= name == "small"
     if start_from is not None:
         if not start_from.startswith(imagenet.PREFIX):
-            path = Path(start_from).expanduser().resolve()
+            path = ready.resolve(start_from, ".pth").resolve()
             start_from = str(path / WEIGHTS if path.is_dir() else path)
         if trained := read_weights(start_from).get("config"):
             _take_network(cfg, CfgNode.load_cfg(trained))
@@ -80,6 +82,7 @@ def _starting_config(preset: str | None, start_from: str | None, device: str) ->
 def _take_network(cfg: CfgNode, trained: CfgNode) -> None:
     """The network is the trained one. How it learns stays with the preset, but more gently."""
     device, precision = cfg.MODEL.DEVICE, cfg.MODEL.PRECISION
+    cfg.MODEL = default_config().MODEL  # a key that the stored config lacks had its default then
     cfg.MODEL.merge_from_other_cfg(trained.MODEL)
     cfg.MODEL.DEVICE, cfg.MODEL.PRECISION = device, precision
     cfg.INPUT.FORMAT, cfg.INPUT.TRAIN_SIZE = trained.INPUT.FORMAT, trained.INPUT.TRAIN_SIZE

@@ -8,15 +8,13 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-import torch
 from detectron2.config import CfgNode
-from detectron2.modeling import build_model
 from torch import nn
 
-from fdnet_d2.engine.configs import default_config, load_config
-from fdnet_d2.engine.weights import load_trained, read_weights
+from fdnet_d2.engine.configs import default_config, load_config, move_to
+from fdnet_d2.engine.networks import load_model
 from fdnet_d2.errors import FDNetError
-from fdnet_d2.files import PARTIAL_PREFIX, write_atomically
+from fdnet_d2.files import PARTIAL_PREFIX, check_version, write_atomically
 
 FORMAT_VERSION = 1
 MANIFEST, CONFIG, WEIGHTS = "run.json", "config.yaml", "model_final.pth"
@@ -55,8 +53,7 @@ class Run:
             )
         try:
             stored = json.loads(path.read_bytes())
-            if stored.pop("format_version") > FORMAT_VERSION:
-                raise FDNetError(f"{path} was written by a newer FD-Net. Upgrade to read it.")
+            check_version(path, stored.pop("format_version"), FORMAT_VERSION)
             return cls(path.parent, **stored)
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise FDNetError(f"{path} is damaged ({error}). Restore it from a copy.") from error
@@ -70,7 +67,8 @@ class Run:
     def cfg(self) -> CfgNode:
         """The run's config, for the place where the folder is now and for this machine."""
         cfg = load_config(self.folder / CONFIG)
-        cfg.OUTPUT_DIR, cfg.MODEL.DEVICE = str(self.folder), default_config().MODEL.DEVICE
+        cfg.OUTPUT_DIR = str(self.folder)
+        move_to(cfg, default_config().MODEL.DEVICE)
         return cfg
 
     def load_model(self) -> nn.Module:
@@ -80,16 +78,6 @@ class Run:
                 "Finish it with --resume."
             )
         return load_model(self.cfg, self.folder / WEIGHTS)
-
-
-def build_network(cfg: CfgNode) -> nn.Module:
-    return build_model(cfg).to(memory_format=torch.channels_last)
-
-
-def load_model(cfg: CfgNode, weights: str | Path) -> nn.Module:
-    state, model = read_weights(weights)["model"], build_network(cfg)
-    load_trained(model, state, weights)
-    return model.eval()
 
 
 def check_unused(folder: Path, resume: bool) -> None:

@@ -5,12 +5,6 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from fdnet_d2.errors import FDNetError
-
-
-class Stopped(FDNetError):
-    """Training was stopped by a signal, and has saved a checkpoint."""
-
 
 @contextmanager
 def handling_stop_signals(handler: Callable[[int], None]) -> Iterator[None]:

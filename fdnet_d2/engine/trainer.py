@@ -26,18 +26,20 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from fdnet_d2.data.loader import TrainLoader
-from fdnet_d2.data.mapper import FDNetMapper, Record
+from fdnet_d2.data.mapper import FDNetMapper
+from fdnet_d2.data.records import Record
 from fdnet_d2.engine.datasets import evenly_thinned
 from fdnet_d2.engine.evaluate import evaluate
 from fdnet_d2.engine.hooks import PeriodicCheckpoint, PeriodicEvaluation
 from fdnet_d2.engine.logs import drop_metrics_from, metric_names
+from fdnet_d2.engine.networks import build_network
 from fdnet_d2.engine.optimizer import build_optimizer, clip_gradients
-from fdnet_d2.engine.run import CHECKPOINT, METRICS, build_network
+from fdnet_d2.engine.run import CHECKPOINT, METRICS
 from fdnet_d2.engine.schedule import Schedule
-from fdnet_d2.engine.signals import Stopped, handling_stop_signals
+from fdnet_d2.engine.signals import handling_stop_signals
 from fdnet_d2.engine.swa import SWAHook
 from fdnet_d2.engine.weights import load_start, load_trained, read_weights, save_weights
-from fdnet_d2.errors import FDNetError
+from fdnet_d2.errors import FDNetError, Stopped
 from fdnet_d2.modeling import FDNet
 from fdnet_d2.modeling.precision import autocast, compute_dtype
 
@@ -178,7 +180,7 @@ class FDNetTrainer(DefaultTrainer):
                 self.after_train()
 
     def _capture(self) -> AbstractContextManager[None]:
-        # `model` is a wrapper where there are several processes, and that has not been tried.
+        # Only a single process is captured: with several, `model` is DDP's wrapper.
         if self.device.type == "cuda" and isinstance(self.model, FDNet):
             return self.model.captured(self.cfg.SOLVER.IMS_PER_BATCH, self.cfg.INPUT.TRAIN_SIZE)
         return nullcontext()

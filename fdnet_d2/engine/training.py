@@ -75,7 +75,8 @@ def train(cfg: CfgNode, resume: bool = False, progress_bar: bool = False) -> Run
             if progress_bar:
                 trainer.register_hooks([ProgressBar()])
                 names = ", ".join(map(repr, classes))
-                print(f"Training on {len(records):,} images of: {names}", file=sys.stderr)
+                summary = f"Training on {len(records):,} images of {names}, on {trainer.device}"
+                print(summary, file=sys.stderr)
         if is_trained:
             stored = read_weights(folder / files.WEIGHTS)
             load_trained(trainer.network, stored["model"], folder / files.WEIGHTS)

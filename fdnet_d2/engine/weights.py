@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from fdnet_d2.errors import FDNetError
-from fdnet_d2.files import write_atomically
+from fdnet_d2.files import check_version, write_atomically
 from fdnet_d2.modeling import DCNResNet, imagenet
 
 FORMAT_VERSION = 1
@@ -53,8 +53,7 @@ def read_weights(source: str | Path) -> dict[str, Any]:
             f"Cannot read {path}: it is damaged, or holds more than tensors (a .pkl file can run "
             "code, and is never loaded). Use a whole .pth or .safetensors file."
         ) from error
-    if stored.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
-        raise FDNetError(f"{path} was written by a newer FD-Net. Upgrade to read it.")
+    check_version(path, stored.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
     return stored
 
 

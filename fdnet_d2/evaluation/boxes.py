@@ -71,7 +71,7 @@ class Labels(BoxTable):
 
 
 @dataclass(frozen=True)
-class Detections(BoxTable):
+class Predictions(BoxTable):
     """Within an image, the highest score comes first."""
 
     score: Floats

@@ -10,7 +10,7 @@ from detectron2.evaluation import DatasetEvaluator
 from detectron2.structures import Instances
 from detectron2.utils import comm
 
-from fdnet_d2.evaluation.boxes import Detections, Floats, Labels
+from fdnet_d2.evaluation.boxes import Floats, Labels, Predictions
 from fdnet_d2.evaluation.matching import Matcher
 from fdnet_d2.evaluation.metrics import (
     AREAS,
@@ -63,8 +63,8 @@ class ShipEvaluator(DatasetEvaluator):
         classes = MetadataCatalog.get(self._dataset_name).thing_classes
         nothing = np.empty((0, 6))
         per_image = [found.get(record["image_id"], (nothing, nothing)) for record in records]
-        capped = Detections.from_arrays([paper for paper, _ in per_image]).capped(PAPER_CAP)
-        detections = Detections.from_arrays([everything for _, everything in per_image])
+        capped = Predictions.from_arrays([paper for paper, _ in per_image]).capped(PAPER_CAP)
+        detections = Predictions.from_arrays([everything for _, everything in per_image])
         labels = Labels.from_records(records, detections.is_rotated)
 
         plain = Matcher(labels.plain(), detections)

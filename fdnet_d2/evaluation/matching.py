@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from fdnet_d2.evaluation.boxes import BoxTable, Detections, Flags, Floats, Indices, Labels
+from fdnet_d2.evaluation.boxes import BoxTable, Flags, Floats, Indices, Labels, Predictions
+from fdnet_d2.geometry.boxes import area, intersection
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 ANY_AREA = (0.0, np.inf)
@@ -26,7 +27,7 @@ class Matches:
 class Matcher:
     """Goes by rotated boxes where both sides have them."""
 
-    def __init__(self, labels: Labels, detections: Detections) -> None:
+    def __init__(self, labels: Labels, detections: Predictions) -> None:
         if not (labels.is_rotated and detections.is_rotated):
             labels, detections = labels.plain(), detections.plain()
         self.labels, self.detections = labels, detections
@@ -86,8 +87,7 @@ def _shared_area(first: BoxTable, second: BoxTable) -> Floats:
         from fdnet_d2.geometry.overlaps import rotated_intersection
 
         return rotated_intersection(first.rotated, second.rotated)
-    low, high = np.maximum(first.xyxy, second.xyxy), np.minimum(first.xyxy, second.xyxy)
-    return (high[:, 2:] - low[:, :2]).clip(0).prod(axis=1)
+    return area(intersection(first.xyxy, second.xyxy))
 
 
 def _first_mentions(rows: Indices) -> Flags:

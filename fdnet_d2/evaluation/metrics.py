@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fdnet_d2.evaluation.boxes import Detections, Floats
+from fdnet_d2.evaluation.boxes import Floats, Predictions
 from fdnet_d2.evaluation.matching import ANY_AREA, IOU_THRESHOLDS, Matcher, Matches
 
 AREAS = {"AP": ANY_AREA, "APs": (0.0, 32.0**2), "APm": (32.0**2, 96.0**2), "APl": (96.0**2, np.inf)}
@@ -62,7 +62,7 @@ class Precision:
 
 
 def at_thresholds(
-    detections: Detections, matches: Matches, thresholds: Floats
+    detections: Predictions, matches: Matches, thresholds: Floats
 ) -> dict[str, Floats]:
     """What a user gets who keeps the detections that score at least each threshold."""
     hits, false = (
@@ -78,7 +78,7 @@ def at_thresholds(
     }
 
 
-def best_threshold(detections: Detections, matches: Matches) -> dict[str, float]:
+def best_threshold(detections: Predictions, matches: Matches) -> dict[str, float]:
     scores = np.unique(detections.score[matches.hit | matches.false])
     # Halfway between two scores, so that rounding on another machine keeps the same detections.
     thresholds = np.concatenate([scores[:1], (scores[:-1] + scores[1:]) / 2])

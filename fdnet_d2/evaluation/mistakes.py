@@ -20,14 +20,16 @@ def _spread_over_images(table: BoxTable, worst_first: Indices) -> list[int]:
         seen[image] += 1
         if seen[image] <= LISTED_PER_IMAGE:
             rows.append(row)
-    return rows[:LISTED]
+        if len(rows) == LISTED:
+            break
+    return rows
 
 
 def _near(table: BoxTable, image: int, box: Floats) -> list[Any]:
     """The outlines in an image that come within a box's own length of it."""
     others, reach = table[table.rows_of(image)], max(*(box[2:] - box[:2]), 32)
     near = (others.xyxy[:, :2] < box[2:] + reach) & (others.xyxy[:, 2:] > box[:2] - reach)
-    return others.outlines[near.all(axis=1)].round(1).tolist()
+    return others[near.all(axis=1)].outlines.round(1).tolist()
 
 
 def worst_mistakes(

@@ -2,11 +2,10 @@
 
 import copy
 
-import torch
 from torch import Tensor, nn
-from torchvision.ops import nms
 
 from fdnet_d2.modeling import FDNet
+from fdnet_d2.modeling.inference import candidates
 
 
 class DetectionGraph(nn.Module):
@@ -27,20 +26,8 @@ class DetectionGraph(nn.Module):
         output = self.model.dense(
             self.model.normalise(planes.flip(1) if self.takes_bgr else planes)
         )
-        scores = output.logits[0].sigmoid()
-        point, classes = (scores >= threshold).nonzero().unbind(1)
-        scores = scores[point, classes]
-
-        height, width = image.shape[:2]
-        boxes, rotated = self.model.candidates(output, 0, point)
-        x0, y0, x1, y1 = boxes.unbind(1)
-        boxes = torch.stack(
-            [x0.clamp(0, width), y0.clamp(0, height), x1.clamp(0, width), y1.clamp(0, height)], 1
-        )
-        if rotated is not None:
-            return boxes, scores, classes, rotated
-        # Side by side, the classes cannot suppress each other.
-        apart = boxes + classes[:, None] * (height + width)
-        keep = nms(apart, scores, self.model.nms_threshold)
-        keep = keep[(boxes[keep, 2:] - boxes[keep, :2]).amin(dim=1) > 0]
-        return boxes[keep], scores[keep], classes[keep]
+        scores, size = output.logits[0].sigmoid(), (image.shape[0], image.shape[1])
+        found = candidates(output, 0, scores, scores >= threshold, self.model.input_scale, size)
+        if found.rotated is not None:
+            return *found[:3], found.rotated
+        return found.suppressed(self.model.nms_threshold, size)[:3]

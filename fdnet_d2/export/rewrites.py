@@ -42,4 +42,20 @@ class EnlargeAsPyTorch(RewriteRuleClassBase):
         return x
 
 
-RULES = [FoldNorm.rule(), EnlargeAsPyTorch.rule()]
+class NormaliseInOnePass(RewriteRuleClassBase):
+    """An 8-bit graph would subtract and divide channels-last, three values at a time."""
+
+    def pattern(self, op: Any, image: Any, mean: Any, deviation: Any) -> Any:
+        return op.Div(op.Sub(image, mean), deviation)
+
+    def check(self, context: Any, image: Any, mean: Any, deviation: Any) -> Any:
+        return mean.name.endswith("pixel_mean")
+
+    def rewrite(self, op: Any, image: Any, mean: Any, deviation: Any) -> Any:
+        means, deviations = (value.const_value.numpy().ravel() for value in (mean, deviation))
+        settings = np.ones_like(means), np.zeros_like(means), means, deviations**2
+        inputs = (op.initializer(ir.tensor(x), name=f"pixel.{n}") for n, x in enumerate(settings))
+        return op.BatchNormalization(image, *inputs, epsilon=0.0)
+
+
+RULES = [FoldNorm.rule(), NormaliseInOnePass.rule(), EnlargeAsPyTorch.rule()]

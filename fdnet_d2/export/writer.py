@@ -2,12 +2,14 @@
 
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import onnx_ir as ir
 import torch
+from numpy.typing import NDArray
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from onnxscript.rewriter import rewrite
 from torch import nn
@@ -15,6 +17,7 @@ from torch.export import Dim
 
 from fdnet_d2.errors import FDNetError
 from fdnet_d2.export.graph import DetectionGraph
+from fdnet_d2.export.int8 import quantize
 from fdnet_d2.export.operators import OPSET, TRANSLATIONS
 from fdnet_d2.export.rewrites import RULES
 from fdnet_d2.files import atomic_path
@@ -26,9 +29,16 @@ EXAMPLE_SHAPE = (1400, 1800, 3)
 
 
 def export_onnx(
-    model: nn.Module, description: ModelDescription, path: str | Path, image_format: str = "RGB"
+    model: nn.Module,
+    description: ModelDescription,
+    path: str | Path,
+    image_format: str = "RGB",
+    int8_examples: Sequence[NDArray[np.uint8]] | None = None,
 ) -> None:
-    """Write a file for `fdnet detect`. It takes RGB, whichever `image_format` the model takes."""
+    """Write a file for `fdnet detect`. It takes RGB, whichever `image_format` the model takes.
+
+    With some RGB images as `int8_examples`, its plain convolutions work in 8 bits.
+    """
     path = Path(path)
     if path.suffix.lower() != ".onnx":
         raise FDNetError(f"{path} does not end in .onnx. Give a name such as model.onnx.")
@@ -43,7 +53,10 @@ def export_onnx(
         # Each node carries a stack trace, with the paths of the machine that exported it.
         ClearMetadataAndDocStringPass()(exported)
         exported.metadata_props[METADATA_KEY] = description.to_json()
-        partial.write_bytes(ir.to_proto(exported).SerializeToString())
+        proto = ir.to_proto(exported)
+        if int8_examples:
+            proto = quantize(proto, int8_examples)
+        partial.write_bytes(proto.SerializeToString())
 
 
 def _translate(graph: DetectionGraph) -> ir.Model:

@@ -1,1 +1,1 @@
-"""Rotated boxes as NumPy arrays, for training, evaluation and detection alike."""
+"""Plain and rotated boxes as NumPy arrays, for training, evaluation and detection alike."""

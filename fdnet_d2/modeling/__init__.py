@@ -6,9 +6,10 @@ from fdnet_d2.modeling.backbone import build_fdnet_backbone
 from fdnet_d2.modeling.efpn import EFPN
 from fdnet_d2.modeling.head import VFNetHead
 from fdnet_d2.modeling.imagenet import load_imagenet_weights
-from fdnet_d2.modeling.losses import OrientedLoss, VFNetLoss
+from fdnet_d2.modeling.losses import VFNetLoss
 from fdnet_d2.modeling.meta_arch import FDNet
 from fdnet_d2.modeling.oriented_head import OrientedHead
+from fdnet_d2.modeling.oriented_loss import OrientedLoss
 from fdnet_d2.modeling.resnet import DCNResNet, build_dcn_resnet_backbone
 
 __all__ = [

@@ -5,6 +5,7 @@ N = images, R = points of all levels, K = classes.
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -33,11 +34,19 @@ class HeadOutput(NamedTuple):
     gaussians: Tensor | None = None  # (N, R, 5): an oriented head's refined boxes, encoded
 
 
-def _conv_block(channels: int) -> nn.Sequential:
-    return nn.Sequential(
-        Conv2d(channels, channels, 3, padding=1, bias=False),
-        GroupNormReLU(math.gcd(32, channels // 2), channels),
-    )
+def _conv(inputs: int, outputs: int, bias: float | None = 0.0, std: float = 0.01) -> Conv2d:
+    conv = Conv2d(inputs, outputs, 3, padding=1, bias=bias is not None)
+    nn.init.normal_(conv.weight, std=std)
+    if conv.bias is not None:
+        nn.init.constant_(conv.bias, bias or 0.0)
+    return conv
+
+
+def _conv_block(channels: int, group_norm: bool) -> nn.Sequential:
+    if group_norm:
+        norm = GroupNormReLU(math.gcd(32, channels // 2), channels)
+        return nn.Sequential(_conv(channels, channels, bias=None), norm)
+    return nn.Sequential(_conv(channels, channels, std=(9 * channels) ** -0.5), nn.ReLU(True))
 
 
 def _star_basis() -> tuple[Tensor, Tensor]:
@@ -61,6 +70,7 @@ class VFNetHead(nn.Module):
     """Predicts a first box, samples features on its star, then refines it and scores it.
 
     `box_strides` is the first box's distance to each side before training, in strides.
+    `group_norm` is VFNet's, and makes each box depend on all else that is in the image.
     """
 
     star_basis: Tensor
@@ -75,26 +85,21 @@ class VFNetHead(nn.Module):
         strides: Sequence[int] = (8, 16, 32, 64, 128),
         num_convs: int = 3,
         box_strides: float = 8.0,
+        group_norm: bool = True,
     ) -> None:
         super().__init__()
         self.num_classes, self.strides, self.box_strides = num_classes, list(strides), box_strides
-        self.score_tower = nn.Sequential(*(_conv_block(channels) for _ in range(num_convs)))
-        self.box_tower = nn.Sequential(*(_conv_block(channels) for _ in range(num_convs)))
-        self.first_box_block = _conv_block(channels)
-        self.first_box = Conv2d(channels, self.first_channels, 3, padding=1)
+        block = partial(_conv_block, channels, group_norm)
+        self.score_tower = nn.Sequential(*(block() for _ in range(num_convs)))
+        self.box_tower = nn.Sequential(*(block() for _ in range(num_convs)))
+        self.first_box_block = block()
+        self.first_box = _conv(channels, self.first_channels)
         self.box_star = DeformConv2d(channels, channels, 3, padding=1, bias=False)
-        self.refinement = Conv2d(channels, self.refined_channels, 3, padding=1)
+        self.refinement = _conv(channels, self.refined_channels)
         self.score_star = DeformConv2d(channels, channels, 3, padding=1, bias=False)
-        self.score = Conv2d(channels, num_classes, 3, padding=1)
+        self.score = _conv(channels, num_classes, bias=-math.log(1 / PRIOR_PROBABILITY - 1))
         self.first_scales = nn.Parameter(torch.ones(len(strides)))
         self.refinement_scales = nn.Parameter(torch.ones(len(strides)))
-
-        for conv in self.modules():
-            if isinstance(conv, Conv2d):
-                nn.init.normal_(conv.weight, std=0.01)
-                if conv.bias is not None:
-                    prior = -math.log(1 / PRIOR_PROBABILITY - 1) if conv is self.score else 0.0
-                    nn.init.constant_(conv.bias, prior)
         basis, grid = _star_basis()
         self.register_buffer("star_basis", basis, persistent=False)
         self.register_buffer("kernel_grid", grid, persistent=False)

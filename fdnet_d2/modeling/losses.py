@@ -10,12 +10,9 @@ import torch.nn.functional as F
 from detectron2.utils.comm import get_world_size
 from torch import Tensor
 
-from fdnet_d2.modeling import gaussians
 from fdnet_d2.modeling.assigner import ATSSAssigner, points_within
 from fdnet_d2.modeling.head import HeadOutput
 from fdnet_d2.modeling.overlaps import EPSILON, iou_and_giou
-
-PLAIN_BOX_SHARE = 0.25
 
 
 class Targets(NamedTuple):
@@ -85,25 +82,3 @@ class VFNetLoss:
             "loss_box": box_losses[0] * self.box_weights[0],
             "loss_box_refined": box_losses[1] * self.box_weights[1],
         }
-
-
-@dataclass(frozen=True)
-class OrientedLoss(VFNetLoss):
-    """For `OrientedHead`. Its plain box's GIoU loss counts towards the refined box's."""
-
-    def _wanted(self, image: Targets) -> Tensor:
-        if image.rotated is None:
-            raise ValueError("An oriented model needs gt_rotated_boxes, as FDNetMapper makes them")
-        return image.rotated
-
-    def _box_terms(
-        self, found: list[Tensor], wanted: Tensor, plain: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        from fdnet_d2.geometry.overlaps import rotated_iou
-
-        codes = torch.stack(found[:2])
-        pairs = gaussians.decode(codes.detach()).flatten(0, 1), wanted.repeat(2, 1)
-        overlap = codes.new_tensor(rotated_iou(*(side.cpu().numpy() for side in pairs)))
-        first, refined = gaussians.probiou_loss(codes, gaussians.encode(wanted))
-        _, giou = iou_and_giou(found[2], plain)
-        return overlap.view(2, -1), torch.stack([first, refined + PLAIN_BOX_SHARE * (1 - giou)])

@@ -12,23 +12,20 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from detectron2.config import CfgNode, configurable
-from detectron2.layers import batched_nms
-from detectron2.modeling import META_ARCH_REGISTRY, Backbone, build_backbone, detector_postprocess
-from detectron2.structures import Boxes, ImageList, Instances, RotatedBoxes
+from detectron2.modeling import META_ARCH_REGISTRY, Backbone, build_backbone
+from detectron2.structures import ImageList, Instances
 from torch import Tensor, nn
 
-from fdnet_d2.modeling import gaussians
+from fdnet_d2.modeling import inference
 from fdnet_d2.modeling.assigner import ATSSAssigner
 from fdnet_d2.modeling.cuda_graph import CapturedDense
-from fdnet_d2.modeling.head import HeadOutput, Level, VFNetHead
-from fdnet_d2.modeling.losses import OrientedLoss, Targets, VFNetLoss
+from fdnet_d2.modeling.head import HeadOutput, VFNetHead
+from fdnet_d2.modeling.losses import Targets, VFNetLoss
 from fdnet_d2.modeling.oriented_head import OrientedHead
+from fdnet_d2.modeling.oriented_loss import OrientedLoss
 from fdnet_d2.modeling.precision import autocast
 from fdnet_d2.ops import backends
 from fdnet_d2.ops.allocator import keep_freed_memory
-
-PAPER_CANDIDATES_PER_LEVEL = 1000
-PAPER_DETECTIONS = 100
 
 
 @META_ARCH_REGISTRY.register()
@@ -79,6 +76,7 @@ class FDNet(nn.Module):
             strides=[shape.stride for shape in shapes],
             num_convs=own.NUM_CONVS,
             box_strides=own.BOX_STRIDES,
+            group_norm=own.GROUP_NORM,
         )
         assigner = ATSSAssigner(
             own.ANCHOR_STRIDES, own.CANDIDATES_PER_LEVEL, own.POSITIVE_FOR_EVERY_SHIP
@@ -165,69 +163,23 @@ class FDNet(nn.Module):
         boxes, rotated = ships.gt_boxes.tensor, None
         ignored = sample["ignore_boxes"].tensor if "ignore_boxes" in sample else boxes[:0]
         if ships.has("gt_rotated_boxes"):
-            rotated = _scaled(ships.gt_rotated_boxes.tensor, scale)
+            rotated = inference.scaled(ships.gt_rotated_boxes.tensor, scale)
         return Targets(boxes * scale, ships.gt_classes, ignored.to(self.device) * scale, rotated)
-
-    def candidates(
-        self, output: HeadOutput, image: int, point: Tensor
-    ) -> tuple[Tensor, Tensor | None]:
-        """The plain and any rotated boxes of some points, in the image's own pixels."""
-        boxes = output.boxes[image, point] / self.input_scale
-        if output.gaussians is None:
-            return boxes, None
-        rotated = gaussians.decode(output.gaussians[image, point])
-        return boxes, _scaled(rotated, 1 / self.input_scale)
 
     def _result(
         self, sample: dict[str, Any], output: HeadOutput, image: int
     ) -> dict[str, Instances]:
-        size = tuple(sample["image"].shape[-2:])
-        height, width = sample.get("height", size[0]), sample.get("width", size[1])
+        size = sample["image"].shape[-2], sample["image"].shape[-1]
+        wanted_size = sample.get("height", size[0]), sample.get("width", size[1])
 
         def detections(scores: Tensor) -> Instances:
-            point, classes = (scores > self.score_threshold).nonzero(as_tuple=True)
-            boxes, rotated = self.candidates(output, image, point)
-            found = Instances(
-                size, pred_boxes=Boxes(boxes), scores=scores[point, classes], pred_classes=classes
-            )
-            if rotated is not None:
-                found.pred_rotated_boxes = RotatedBoxes(rotated)
-            found = self._suppress(found)
-            if rotated is not None:
-                found.pred_rotated_boxes.scale(width / size[1], height / size[0])
-            return detector_postprocess(found, height, width)
+            kept = scores > self.score_threshold
+            found = inference.candidates(output, image, scores, kept, self.input_scale, size)
+            return found.suppressed(self.nms_threshold, size).as_instances(size, wanted_size)
 
         scores = output.logits[image].sigmoid()
         result = {"instances": detections(scores)}
         if self.paper_protocol:
-            capped = detections(_top_of_each_level(scores, output.levels))
-            result["paper_instances"] = capped[:PAPER_DETECTIONS]
+            capped = detections(inference.top_of_each_level(scores, output.levels))
+            result["paper_instances"] = capped[: inference.PAPER_DETECTIONS]
         return result
-
-    def _suppress(self, found: Instances) -> Instances:
-        """What is left, best first."""
-        found.pred_boxes.clip(found.image_size)
-        ranking = found.scores, found.pred_classes
-        if not found.has("pred_rotated_boxes"):
-            return found[batched_nms(found.pred_boxes.tensor, *ranking, self.nms_threshold)]
-        from fdnet_d2.geometry.overlaps import rotated_nms
-
-        boxes, scores, classes = (
-            x.numpy(force=True) for x in (found.pred_rotated_boxes.tensor, *ranking)
-        )
-        kept = rotated_nms(boxes, scores, classes, self.nms_threshold)
-        return found[torch.as_tensor(kept, device=self.device)]
-
-
-def _scaled(rotated: Tensor, scale: float) -> Tensor:
-    return torch.cat([rotated[:, :4] * scale, rotated[:, 4:]], dim=1)
-
-
-def _top_of_each_level(scores: Tensor, levels: list[Level]) -> Tensor:
-    """`scores` with zeros for all that VFNet's cap on a level's candidates drops."""
-    kept = []
-    for level_scores in scores.split([level.height * level.width for level in levels]):
-        flat = level_scores.flatten()
-        values, index = flat.topk(min(PAPER_CANDIDATES_PER_LEVEL, len(flat)))
-        kept.append(torch.zeros_like(flat).scatter(0, index, values).view_as(level_scores))
-    return torch.cat(kept)

@@ -1,4 +1,4 @@
-"""Layers around `deform_conv2d`. Both take `nn.Conv2d`'s arguments and load its weights."""
+"""DCNv2, and the head's star layer. Both take `nn.Conv2d`'s arguments and load its weights."""
 
 from typing import Any
 

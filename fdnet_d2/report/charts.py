@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
 
-from fdnet_d2.evaluation.results import legend_above
+from fdnet_d2.evaluation.plots import legend_above
 from fdnet_d2.report.stored import History
 
 Plot = Callable[[Axes, Any], None]
@@ -47,7 +47,7 @@ def losses_in(history: History) -> History:
 
 
 def scores_in(history: History) -> History:
-    """AP and AP50, uncapped. With several test sets, Detectron2 puts the set's name in front."""
+    """AP and AP50, uncapped."""
     return {
         name.replace("bbox_uncapped/", ""): values
         for name, values in history.items()

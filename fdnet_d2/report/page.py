@@ -6,7 +6,8 @@ from typing import Any
 
 import jinja2
 
-from fdnet_d2.evaluation.results import RESULTS_FILE, plot_precision_recall
+from fdnet_d2.evaluation.plots import plot_precision_recall
+from fdnet_d2.evaluation.results import RESULTS_FILE
 from fdnet_d2.files import write_atomically
 from fdnet_d2.report import charts
 from fdnet_d2.report.stored import (

@@ -14,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from fdnet_d2.data.mapper import image_tensor
+from fdnet_d2.data.records import image_tensor
 from fdnet_d2.geometry.rotated import rotated_corners
 from fdnet_d2.modeling import ABFI, DCNResNet, VFNetHead, gaussians
 from fdnet_d2.modeling.head import HeadOutput

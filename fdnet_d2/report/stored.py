@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fdnet_d2.errors import FDNetError
+from fdnet_d2.files import check_version
 
 # Of the ingredients, and of the evaluator's results that they embed.
 FORMAT_VERSION = 1
@@ -31,11 +32,8 @@ def read_json(path: Path, version: int | None = FORMAT_VERSION) -> dict[str, Any
         found = content["format_version"]
     except (ValueError, KeyError, TypeError) as error:
         raise FDNetError(f"{path} is damaged. Restore it from a copy of the run.") from error
-    if version not in (None, found):
-        raise FDNetError(
-            f"{path} has format version {found}, and this FD-Net reads {version}. "
-            "Use the FD-Net that wrote it."
-        )
+    if version is not None:
+        check_version(path, found, version)
     return content
 
 
@@ -43,7 +41,7 @@ def read_history(path: Path) -> History:
     """Detectron2's metrics.json as {name: {step: value}}, in the order of the steps."""
     steps: dict[int, dict[str, float]] = defaultdict(dict)
     for line in read_bytes(path).splitlines() if path.exists() else []:
-        # A kill can tear a line, and a resumed run logs some steps again: the later values count.
+        # A kill can tear a line.
         with suppress(ValueError):
             values = json.loads(line)
             steps[values.pop("iteration")].update(values)

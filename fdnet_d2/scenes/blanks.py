@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fdnet_d2.geometry.boxes import grown
 from fdnet_d2.rasters.masks import SMALLEST_BLANK, large_parts
 from fdnet_d2.scenes.tile_detector import Detections
 
@@ -22,16 +23,14 @@ def find_blank(image: NDArray[np.uint8], valid: Mask) -> Mask:
 
     A part that is pure white could be a hull.
     """
-    if not valid.all():
-        return large_parts(~valid)
     border = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
     if border[0, 0] in (0, 255) and (border == border[0, 0]).all() and not np.ptp(image):
-        return valid
+        return np.ones_like(valid)
     if (~border.any(axis=1)).sum() >= SMALLEST_BLANK:
-        black = large_parts(~image.any(axis=2))
+        black = large_parts(~image.any(axis=2) | ~valid)
         if _is_margin(black):
             return black
-    return ~valid
+    return ~valid if valid.all() else large_parts(~valid)
 
 
 def _is_margin(flat: Mask) -> bool:
@@ -47,7 +46,7 @@ def clear_of(blank: Mask, found: Detections) -> Detections:
     if not blank.any():
         return found
     x, y = ((found.boxes[:, :2] + found.boxes[:, 2:]) / 2).astype(int).T
-    reach = found.boxes + np.array([-1, -1, 1, 1]) * EDGE_PIXELS
+    reach = grown(found.boxes, EDGE_PIXELS)
     left, top, right, bottom = reach.round().clip(0, blank.shape[::-1] * 2).astype(int).T
     sums = cv2.integral(blank.view(np.uint8))
     touches = sums[bottom, right] + sums[top, left] > sums[top, right] + sums[bottom, left]

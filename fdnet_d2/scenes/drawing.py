@@ -23,4 +23,7 @@ def draw_outlines(
     cv2.polylines(image, list(fixed), True, colour, thickness, cv2.LINE_AA, SUBPIXEL_BITS)
     for (x, y), label in zip(corners.min(axis=1), labels or (), strict=False):
         origin = (max(int(x), 0), max(int(y) - 3, 10))
-        cv2.putText(image, label, origin, cv2.FONT_HERSHEY_SIMPLEX, 0.4, colour, 1, cv2.LINE_AA)
+        font = cv2.FONT_HERSHEY_SIMPLEX, 0.4
+        (width, height), _ = cv2.getTextSize(label, *font, 1)
+        cv2.rectangle(image, (origin[0], origin[1] - height, width, height + 2), colour, cv2.FILLED)
+        cv2.putText(image, label, origin, *font, (0, 0, 0), 1, cv2.LINE_AA)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from fdnet_d2.errors import FDNetError
 from fdnet_d2.scenes.journal import Journal
-from fdnet_d2.scenes.plan import Options, Plan
+from fdnet_d2.scenes.options import Options
+from fdnet_d2.scenes.plan import Plan
 from fdnet_d2.scenes.progress import progress_bars
 from fdnet_d2.scenes.searchers import Searcher
 from fdnet_d2.scenes.ships import Ships
@@ -16,6 +17,7 @@ from fdnet_d2.scenes.writers import check_output, write_ships
 
 @dataclass
 class JobResult:
+    model: ModelDescription
     scenes: list[Ships] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)  # why, by scene
     resumed: int = 0  # scenes that an earlier run had finished
@@ -31,10 +33,10 @@ def run_job(
     show_progress: bool,
 ) -> JobResult:
     """Write the ships of every scene that can be read. If none can, nothing is written."""
-    options.tiling(model)
+    options.check(model)
     check_output(output, [*scenes, *([options.aoi.path] if options.aoi else [])], model.classes)
     journal = Journal(output, model_fingerprint)
-    result = JobResult()
+    result = JobResult(model)
     finished: dict[str, Ships] = {}
 
     def unfinished_plans() -> Iterator[Plan]:
@@ -62,7 +64,9 @@ def run_job(
                 else:
                     journal.save(plan, finished[plan.name])
             bars.scenes_done(len(scenes))
-        result.scenes = [finished[scene] for scene in scenes if scene in finished]
+        result.scenes = [
+            finished[scene].at_least(options.min_length) for scene in scenes if scene in finished
+        ]
         if result.scenes:
             write_ships(result.scenes, output)
         complete = not result.failures

@@ -11,10 +11,9 @@ import numpy as np
 from fdnet_d2.errors import FDNetError
 from fdnet_d2.files import atomic_path
 from fdnet_d2.scenes.plan import Plan
-from fdnet_d2.scenes.ships import Ships
+from fdnet_d2.scenes.ships import ARRAYS, Ships
 
 FORMAT_VERSION = 1
-ARRAYS = ("boxes", "scores", "classes", "lonlat", "measures", "outlines", "corners")
 
 
 class Journal:

@@ -12,6 +12,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from fdnet_d2.geometry.boxes import INWARDS, area, intersection
 from fdnet_d2.geometry.rotated import join_rectangles
 from fdnet_d2.rasters import Window
 from fdnet_d2.scenes.tile_detector import Detections
@@ -24,8 +25,6 @@ OTHER_CLASS_IOU = 0.7
 # A cut through a diagonal ship shrinks its box along the cut too, which spoils the IoU.
 PIECE_INSIDE_WHOLE = 0.7
 PIECES_IN_COMMON = 0.2
-# Multiplies (x_min, y_min, x_max, y_max) so that larger always means further in.
-INWARDS = np.array([1, 1, -1, -1])
 
 
 def merge_tiles(sightings: Sequence[tuple[Window, Detections]], overlap: float) -> Detections:
@@ -62,9 +61,9 @@ def _rank_matches(
 ) -> Indices:
     """Of (2, P) pairs of sightings, those that may be one ship, the likeliest first."""
     boxes, tiles = found.boxes[pairs], tiles[tile_of[pairs]]  # (2, P, 4)
-    common = _intersection(tiles[0], tiles[1])
-    seen = _intersection(boxes, common)
-    areas, both = _area(seen), _area(_intersection(seen[0], seen[1]))
+    common = intersection(tiles[0], tiles[1])
+    seen = intersection(boxes, common)
+    areas, both = area(seen), area(intersection(seen[0], seen[1]))
     iou = both / np.maximum(areas.sum(axis=0) - both, 1e-12)
     inside = both / np.maximum(areas, 1e-12)
     other_sees_on = tiles[::-1] * INWARDS < tiles * INWARDS
@@ -137,14 +136,6 @@ def _best_views(
 
 def _margins(boxes: Boxes, tiles: Boxes) -> Boxes:
     return ((boxes - tiles) * INWARDS).min(axis=-1)
-
-
-def _intersection(first: Boxes, second: Boxes) -> Boxes:
-    return np.maximum(first * INWARDS, second * INWARDS) * INWARDS
-
-
-def _area(boxes: Boxes) -> Boxes:
-    return (boxes[..., 2:] - boxes[..., :2]).clip(0).prod(axis=-1)
 
 
 def _shapes(boxes: Boxes) -> NDArray[Any]:

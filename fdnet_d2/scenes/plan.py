@@ -3,7 +3,6 @@
 import logging
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -12,56 +11,23 @@ import shapely
 from numpy.typing import NDArray
 
 from fdnet_d2.errors import FDNetError
-from fdnet_d2.geometry.boxes import corners
+from fdnet_d2.geometry.boxes import corners, grown
 from fdnet_d2.rasters import SceneInput, Window, open_scene, tile_grid
 from fdnet_d2.rasters.sources import check_size
 from fdnet_d2.scenes.aoi import AreaOfInterest
 from fdnet_d2.scenes.fingerprints import fingerprint
 from fdnet_d2.scenes.georeference import Georeference, lonlat_polygons, read_georeference
 from fdnet_d2.scenes.merge import merge_tiles
+from fdnet_d2.scenes.options import Options
 from fdnet_d2.scenes.ships import Ships, locate, scene_name
 from fdnet_d2.scenes.suitability import suited_gsd, warn_of_radar
 from fdnet_d2.scenes.tile_detector import LOWEST_THRESHOLD, Detections, ModelDescription
 
-OVERLAP = 128
-TILE_RANGE = (64, 4096)
-MIN_OVERLAP = 16
 MAX_ENLARGEMENT = 16
 # Networks pad to a multiple of their stride; tiles that are one already waste nothing.
 TILE_STEP = 32
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Options:
-    """How to search. None leaves the choice to the model, or for `bands` to the scene."""
-
-    threshold: float | None = None
-    aoi: AreaOfInterest | None = None
-    gsd: float | None = None
-    bands: tuple[int, ...] | None = None
-    tile: int | None = None
-    overlap: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.threshold is not None and not LOWEST_THRESHOLD <= self.threshold <= 1:
-            raise FDNetError(
-                f"The threshold must be from {LOWEST_THRESHOLD} to 1, not {self.threshold}."
-            )
-        if self.gsd is not None and not 0 < self.gsd < math.inf:
-            raise FDNetError(f"The ground resolution must be above 0 m a pixel, not {self.gsd}.")
-
-    def tiling(self, model: ModelDescription) -> tuple[int, int]:
-        """The tile's longest side and the overlap, in the pixels that the network sees."""
-        tile = model.tile if self.tile is None else self.tile
-        overlap = min(OVERLAP, tile // 4) if self.overlap is None else self.overlap
-        if not (TILE_RANGE[0] <= tile <= TILE_RANGE[1] and MIN_OVERLAP <= overlap <= tile // 2):
-            raise FDNetError(
-                f"Cannot use tiles of {tile} px that overlap by {overlap}. A tile must be from "
-                f"{TILE_RANGE[0]} to {TILE_RANGE[1]} px, its overlap from {MIN_OVERLAP} px to half."
-            )
-        return tile, overlap
 
 
 class Tile(NamedTuple):
@@ -76,6 +42,7 @@ class Plan:
     """Made from the header alone, so a scene that cannot be searched fails before any work."""
 
     def __init__(self, scene: SceneInput, model: ModelDescription, options: Options) -> None:
+        options.check(model)
         self.scene, self.options, self._model = scene, options, model
         self.name = scene_name(scene)
         self.threshold = max(options.threshold or model.threshold, LOWEST_THRESHOLD)
@@ -84,10 +51,10 @@ class Plan:
             self.fingerprint = fingerprint(opened.dataset.files if opened.dataset else [])
             self._georeference = read_georeference(opened.dataset)
             warn_of_radar(opened.dataset, model)
-        if self._georeference is None and (options.aoi or options.gsd):
+        if self._georeference is None and (asked := options.on_the_ground):
             raise FDNetError(
-                f"{self.name} has no georeference, so {'--aoi' if options.aoi else '--gsd'} "
-                "cannot apply to it. Leave that option out, or georeference the scene."
+                f"{self.name} has no georeference, so {asked[0]} cannot apply to it. "
+                "Leave that option out, or georeference the scene."
             )
         resampled = self._resampled_size(size)
         tile, overlap = options.tiling(model)
@@ -135,8 +102,8 @@ class Plan:
     def _keep_tiles_in(self, aoi: AreaOfInterest, georeference: Georeference) -> None:
         boxes = np.array([(x, y, x + w, y + h) for (x, y, w, h), _ in self.tiles])
         # A ship whose centre is inside may reach into a tile that is not.
-        grown = corners(boxes + np.array([-1, -1, 1, 1]) * self._overlap)
-        inside = aoi.touches(lonlat_polygons(georeference.lonlat(grown)))
+        reach = corners(grown(boxes, self._overlap))
+        inside = aoi.touches(lonlat_polygons(georeference.lonlat(reach)))
         self.tiles = list(compress(self.tiles, inside))
         if not self.tiles:
             logger.warning("%s lies outside %s: nothing was searched.", self.name, aoi.path)

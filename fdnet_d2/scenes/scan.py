@@ -11,10 +11,14 @@ from numpy.typing import NDArray
 from fdnet_d2.rasters import SceneInput, open_scene
 from fdnet_d2.rasters.scaling import Scaling
 from fdnet_d2.scenes.blanks import clear_of, find_blank
-from fdnet_d2.scenes.plan import Sighting, Tile
+from fdnet_d2.scenes.plan import Plan, Sighting, Tile
 from fdnet_d2.scenes.tile_detector import LOWEST_THRESHOLD, Detections, TileDetector
 
 Item = TypeVar("Item")
+
+
+def scan(detector: TileDetector, plan: Plan) -> Iterator[Sighting]:
+    return scan_tiles(detector, plan.scene, plan.options.bands, plan.tiles, plan.threshold)
 
 
 def scan_tiles(

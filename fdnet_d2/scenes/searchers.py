@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 from fdnet_d2.scenes.plan import Plan, Sighting
-from fdnet_d2.scenes.scan import scan_tiles
+from fdnet_d2.scenes.scan import scan
 from fdnet_d2.scenes.tile_detector import TileDetector
 
 
@@ -19,9 +19,4 @@ class LocalSearcher:
 
     def __call__(self, plans: Iterable[Plan]) -> Iterator[tuple[Plan, Iterator[Sighting]]]:
         for plan in plans:
-            yield (
-                plan,
-                scan_tiles(
-                    self._detector, plan.scene, plan.options.bands, plan.tiles, plan.threshold
-                ),
-            )
+            yield plan, scan(self._detector, plan)

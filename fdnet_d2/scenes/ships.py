@@ -1,7 +1,7 @@
 """What was found in one scene."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import shapely
@@ -16,6 +16,7 @@ from fdnet_d2.scenes.tile_detector import Detections
 if TYPE_CHECKING:
     import geopandas
 
+ARRAYS = ("boxes", "scores", "classes", "lonlat", "measures", "outlines", "corners")
 CORNER_COLUMNS = tuple(f"{axis}{corner}" for corner in "1234" for axis in "xy")
 
 
@@ -45,6 +46,13 @@ class Ships:
     @property
     def image(self) -> str:
         return scene_name(self.scene)
+
+    def at_least(self, metres: float | None) -> Self:
+        """Those of that length or more."""
+        if not metres:
+            return self
+        kept = self.measures[:, 0] >= metres
+        return replace(self, **{name: getattr(self, name)[kept] for name in ARRAYS})
 
     def columns(self) -> dict[str, NDArray[Any]]:
         """The table that every output holds, rounded far below a pixel."""

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdnet_d2.errors import FDNetError
+from fdnet_d2.files import check_version
 
 FORMAT_VERSION = 1
 # The key under which an ONNX file's metadata holds `ModelDescription.to_json()`.
@@ -71,17 +72,12 @@ class ModelDescription:
     def from_json(cls, text: str, source: str) -> Self:
         try:
             fields = json.loads(text)
-            version = fields.pop("format_version")
-            if version == FORMAT_VERSION:
-                return cls(**fields)
+            check_version(source, fields.pop("format_version"), FORMAT_VERSION)
+            return cls(**fields)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise FDNetError(
                 f"{source} has no valid FD-Net description. Write the model with `fdnet export`."
             ) from error
-        raise FDNetError(
-            f"{source} has format version {version}, and this FD-Net reads {FORMAT_VERSION}. "
-            "Upgrade FD-Net, or export the model again."
-        )
 
 
 class TileDetector(Protocol):

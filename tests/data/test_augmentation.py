@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from fdnet_d2.data.crop_mosaic import CropMosaic
 from fdnet_d2.data.jitter import LargeScaleJitter
 from fdnet_d2.data.loader import TrainLoader
 from fdnet_d2.data.mapper import FDNetMapper
-from fdnet_d2.data.sample import FILL, Source, cut
+from fdnet_d2.data.sample import FILL, Source, any_rotation, cut
 from fdnet_d2.data.sensors import as_another_sensor
 from fdnet_d2.errors import FDNetError
 from fdnet_d2.geometry.boxes import bounds, corners
@@ -157,3 +159,12 @@ def test_another_sensor_shows_the_ship_where_it_was(seed):
     changed = as_another_sensor(image, np.random.default_rng(seed)).mean(axis=2)
     rows, columns = np.nonzero(changed > (changed[0].mean() + changed[24, 12:36].mean()) / 2)
     assert [columns.min(), rows.min(), columns.max(), rows.max()] == [8, 16, 39, 31]
+
+
+@given(seeds)
+def test_a_turned_box_keeps_the_room_that_its_label_leaves_around_the_polygon(seed):
+    tight = red_ship([60, 40, 140, 90], polygon=True)
+    roomy = replace(tight, boxes=tight.boxes + np.array([-1, -1, 1, 1]))
+    turn = 1.5 * any_rotation(np.random.default_rng(seed))
+    boxes = [cut(x, turn, np.array([-400, -400]), (800, 800)).boxes for x in (tight, roomy)]
+    assert boxes[1] - boxes[0] == pytest.approx(np.array([[-1.5, -1.5, 1.5, 1.5]]))

@@ -99,7 +99,7 @@ def test_tiles_are_never_overwritten_and_another_version_is_refused(tmp_path):
     with pytest.raises(FDNetError, match="exists already"):
         dota_tiling.prepare(root)
     (root / dota.TILES / dota.MANIFEST).write_text(json.dumps({"format_version": 99}))
-    with pytest.raises(FDNetError, match=r"version 99.*prepare_dota"):
+    with pytest.raises(FDNetError, match=r"version 99.*upgrade"):
         dota.load(root, "train", Faults())
 
 

@@ -13,6 +13,7 @@ from fdnet_d2 import Detector
 from fdnet_d2.cli import app
 from fdnet_d2.data.synthetic import harbour_scene
 from fdnet_d2.engine import evaluate, training
+from fdnet_d2.engine.comparison import compare
 from fdnet_d2.engine.presets import folder_config
 from fdnet_d2.engine.run import Run
 from fdnet_d2.errors import FDNetError
@@ -118,3 +119,13 @@ def test_scores_on_the_way_use_few_images_and_the_last_uses_all(tiny_config, tmp
     run = training.train(tiny_config(tmp_path, "TEST.EVAL_IMAGES", "1"))
     counts = re.findall(r"Scoring (\d+) images", (run.folder / "log.txt").read_text())
     assert counts == ["1", "1", "1", "2"]
+
+
+def test_compare_shows_what_differs_and_both_scores(finished_run, tiny_config, tmp_path, no_report):
+    other = training.train(tiny_config(tmp_path, "MODEL.ABFI.ENABLED", "False"))
+    settings, figures = compare([finished_run.folder, other.folder])
+    assert settings == {"MODEL.ABFI.ENABLED": ["True", "False"]}
+    results = json.loads((other.folder / "evaluation/val/results.json").read_text())
+    assert figures["val AP50"][1] == f"{results['bbox_uncapped']['AP50']:.1f}"
+    assert figures["steps"] == ["8", "8"]
+    assert "False" in fdnet("compare", finished_run.folder, other.folder)

@@ -9,8 +9,8 @@ import train_net
 from fdnet_d2.data.mapper import FDNetMapper
 from fdnet_d2.engine.configs import CONFIGS, flatten, load_config
 from fdnet_d2.engine.datasets import Datasets
+from fdnet_d2.engine.networks import build_network
 from fdnet_d2.engine.optimizer import build_optimizer
-from fdnet_d2.engine.run import build_network
 from fdnet_d2.engine.weights import read_weights
 from fdnet_d2.errors import FDNetError
 from fdnet_d2.ops import use_backend

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 import train_net
 from fdnet_d2.engine.configs import load_config
 from fdnet_d2.engine.launch import launch
-from fdnet_d2.engine.run import build_network
+from fdnet_d2.engine.networks import build_network
 from fdnet_d2.engine.weights import read_weights
 from fdnet_d2.errors import FDNetError
 from tests.engine.tiny import TINY
@@ -59,7 +59,7 @@ def test_two_processes_give_one_processs_gradients_and_pass_errors_on(tmp_path):
 
 def test_train_net_runs_two_cpu_processes(tiny_config, finished_run, tmp_path):
     config = tmp_path / "config.yaml"
-    config.write_text(tiny_config(tmp_path / "run").dump())
+    config.write_text(tiny_config(tmp_path / "run", "DATALOADER.NUM_WORKERS", "1").dump())
     train_net.main(["--config-file", str(config), "--num-gpus", "2", "MODEL.DEVICE", "cpu"])
     two, one = (
         read_weights(f / "model_final.pth")["model"]

@@ -11,7 +11,7 @@ from examples.stock_detectron2 import Trainer, configure
 from fdnet_d2.engine.configs import CONFIGS, default_config, load_config
 from fdnet_d2.engine.datasets import Datasets
 from fdnet_d2.engine.evaluate import _detect
-from fdnet_d2.engine.run import build_network
+from fdnet_d2.engine.networks import build_network
 from fdnet_d2.errors import FDNetError
 from tests.engine.tiny import TINY
 

@@ -13,10 +13,9 @@ import pytest
 import torch
 
 from fdnet_d2.engine import training
-from fdnet_d2.engine.signals import Stopped
 from fdnet_d2.engine.trainer import FDNetTrainer
 from fdnet_d2.engine.weights import read_weights
-from fdnet_d2.errors import FDNetError
+from fdnet_d2.errors import FDNetError, Stopped
 from tests.conftest import ROOT
 
 pytestmark = pytest.mark.usefixtures("no_report")

@@ -8,9 +8,9 @@ from torch import nn
 from torch.testing import assert_close
 
 from fdnet_d2.engine.configs import load_config
+from fdnet_d2.engine.networks import build_network
 from fdnet_d2.engine.optimizer import build_optimizer
 from fdnet_d2.engine.presets import folder_config
-from fdnet_d2.engine.run import build_network
 from fdnet_d2.engine.schedule import Schedule
 from fdnet_d2.engine.swa import SWAHook
 from tests.engine.tiny import TINY

@@ -8,7 +8,7 @@ from safetensors.torch import save_file
 
 import train_net
 from fdnet_d2.engine.configs import set_class_count
-from fdnet_d2.engine.run import build_network
+from fdnet_d2.engine.networks import build_network
 from fdnet_d2.engine.weights import load_start, read_weights
 from fdnet_d2.errors import FDNetError
 

@@ -109,7 +109,7 @@ def test_each_deformable_layer_is_one_node_and_norms_are_folded(exported):
     stars = modules[DeformConv2d.__name__] * len(reference.model.in_features)
     nodes = Counter(node.op_type for node in onnx.load(path).graph.node)
     assert nodes["DeformConv"] == modules["DCNv2"] + stars
-    assert not nodes["BatchNormalization"]
+    assert nodes["BatchNormalization"] == 1  # of the image
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import torch
 from detectron2.structures import Boxes, Instances, RotatedBoxes
 
 from fdnet_d2.engine.configs import load_config
-from fdnet_d2.engine.run import build_network
+from fdnet_d2.engine.networks import build_network
 from fdnet_d2.ops import use_backend
 
 
@@ -39,8 +39,8 @@ def test_replayed_steps_equal_launched_ones_as_the_weights_change(precision, ori
     with use_backend("triton"), model.captured(2, 128):
         assert model._captured is not None
         first = gradient(0)
-        change_weights(2)
+        change_weights(1.25)
         second = gradient(1)
     for seed, replayed in ((1, second), (0, first)):
         assert (replayed - gradient(seed)).norm() < 0.03 * replayed.norm()
-        change_weights(0.5)
+        change_weights(0.8)

@@ -57,3 +57,13 @@ def test_points_in_an_ignored_box_count_only_as_positives(head):
     positives, _ = loss.assigner(output.levels, boxes, torch.zeros_like(classes))
     assert counted[0].nonzero()[:, 0].tolist() == positives.tolist() != []
     assert counted[1].all()
+
+
+@pytest.mark.parametrize("group_norm", [True, False])
+def test_only_group_norm_lets_far_pixels_change_a_box(group_norm):
+    torch.manual_seed(0)
+    head = VFNetHead(channels=16, strides=[8], num_convs=1, box_strides=1, group_norm=group_norm)
+    features = torch.randn(1, 16, 8, 40)
+    busier = torch.cat([features[..., :20], 9 * features[..., 20:]], dim=-1)
+    first, second = (head([x]).boxes[0, 0] for x in (features, busier))
+    assert torch.allclose(first, second, atol=1e-5) != group_norm

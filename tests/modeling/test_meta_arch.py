@@ -6,7 +6,7 @@ from torchvision.ops import box_iou
 from fdnet_d2.errors import FDNetError
 from fdnet_d2.modeling import ABFI, EFPN, DCNResNet, FDNet, VFNetHead
 from fdnet_d2.modeling.head import Level
-from fdnet_d2.modeling.meta_arch import _top_of_each_level
+from fdnet_d2.modeling.inference import top_of_each_level
 
 
 def build(**options):
@@ -44,7 +44,7 @@ def test_only_the_papers_protocol_caps_detections():
 
 def test_papers_protocol_keeps_a_thousand_candidates_a_level():
     scores = torch.rand(1600 + 400, 2) + 0.1
-    kept = _top_of_each_level(scores, [Level(40, 40, 8), Level(20, 20, 16)]) > 0
+    kept = top_of_each_level(scores, [Level(40, 40, 8), Level(20, 20, 16)]) > 0
     assert (kept[:1600].sum(), kept[1600:].sum()) == (1000, 800)
     assert scores[:1600][kept[:1600]].min() >= scores[:1600][~kept[:1600]].max()
 

@@ -45,3 +45,9 @@ def test_single_pixels_of_nodata_hide_no_ship():
     picture = np.ma.array(sea_with([SHIP], 100, 200))
     picture[25, 40] = np.ma.masked
     assert Detector(BlobDetector(tile=512)).detect(picture).scores.tolist() == [1]
+
+
+def test_an_untagged_margin_is_found_beside_tagged_nodata():
+    picture = np.ma.array(with_margin(0))
+    picture[80:, :30] = np.ma.masked
+    assert Detector(BlobDetector(tile=512)).detect(picture).scores.tolist() == [1, SCORE_AT_AN_EDGE]

@@ -136,3 +136,18 @@ def test_dota_task_1_files(scene, tmp_path):
     assert (tmp_path / "Task1_ship.txt").read_text() == text
     with pytest.raises(FDNetError, match="could not tell"):
         Detector(HullDetector()).detect_to_file([scene, "other/P 1.png"], tmp_path / "task1.zip")
+
+
+@pytest.mark.parametrize(("metres", "count"), [(230, 1), (250, 0)])
+def test_ships_under_the_least_length_are_left_out(scene, metres, count):
+    detector, output = Detector(HullDetector()), scene.with_name("ships.csv")
+    assert len(detector.detect(scene, min_length=metres)) == count
+    detector.detect_to_file(scene, output, min_length=metres)
+    assert len(output.read_text().splitlines()) == 1 + count
+
+
+def test_a_least_length_that_cannot_be_measured_is_refused(scene):
+    with pytest.raises(FDNetError, match="needs a model that measures"):
+        Detector(BlobDetector()).detect_to_file(scene, scene.with_name("a.csv"), min_length=50)
+    with pytest.raises(FDNetError, match="no georeference, so --min-length"):
+        Detector(HullDetector()).detect(np.zeros((64, 64), np.uint8), min_length=50)

@@ -10,6 +10,7 @@ from fdnet_d2.data.labels import Picture, Sheet
 from fdnet_d2.data.origins import origin
 from fdnet_d2.data.placing import place
 from fdnet_d2.errors import FDNetError
+from fdnet_d2.files import check_version
 
 FOLDER = "DOTA"
 SPLITS = ("paper_train", "paper_test", "train", "val")
@@ -44,10 +45,9 @@ def _check_manifest(tiles: Path) -> None:
         raise FDNetError(f"DOTA has not been cut into tiles in {tiles.parent}. {HOW_TO_GET}")
     try:
         version = json.loads((tiles / MANIFEST).read_bytes())["format_version"]
-    except (OSError, ValueError, LookupError, TypeError):
-        version = "unknown"
-    if version != FORMAT_VERSION:
+    except (OSError, ValueError, LookupError, TypeError) as error:
         raise FDNetError(
-            f"The tiles in {tiles} have format version {version}, and this FD-Net reads version "
-            f"{FORMAT_VERSION}. Delete that folder and run `python datasets/prepare_dota.py`."
-        )
+            f"The tiles in {tiles} have no valid {MANIFEST}. Delete that folder and run "
+            "`python datasets/prepare_dota.py`."
+        ) from error
+    check_version(tiles, version, FORMAT_VERSION)

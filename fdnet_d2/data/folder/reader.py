@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fdnet_d2.data.faults import Faults
 from fdnet_d2.data.folder.classes import unify_classes
+from fdnet_d2.data.folder.copies import identical_files
 from fdnet_d2.data.folder.discovery import read_every_format
 from fdnet_d2.data.folder.given_splits import given_splits
 from fdnet_d2.data.folder.holdout import hold_out, report_shared_pictures
@@ -17,7 +18,6 @@ from fdnet_d2.data.folder.matching import ImageIndex
 from fdnet_d2.data.folder.pairing import Pairing, pair_best_format
 from fdnet_d2.data.folder.selection import once_each, usable_images
 from fdnet_d2.data.labels import Picture, Sheet
-from fdnet_d2.data.origins import identical_files
 from fdnet_d2.data.placing import place
 from fdnet_d2.errors import FDNetError
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fdnet_d2.data.folder.reader import Dataset
 from fdnet_d2.data.labels import Picture
+from fdnet_d2.geometry.boxes import area, intersection
 
 FORMAT_VERSION = 1
 COCO_SIZE_LIMITS = (32, 96)
@@ -21,7 +22,7 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
     """Plain values, ready for JSON."""
     labels = [label for picture in dataset.pictures for label in picture.labels]
     boxes = np.array([label.box for label in labels], np.float64).reshape(-1, 4)
-    sizes = np.sqrt(_areas(boxes))
+    sizes = np.sqrt(area(boxes))
     counts = np.array([len(picture.labels) for picture in dataset.pictures], np.int64)
     by_size = np.bincount(np.digitize(sizes, COCO_SIZE_LIMITS), minlength=3).tolist()
     return {
@@ -67,10 +68,6 @@ def _spread(values: Sequence[float] | NDArray[Any]) -> dict[str, float] | None:
     return {"min": low, "median": median, "max": high}
 
 
-def _areas(boxes: NDArray[np.float64]) -> NDArray[np.float64]:
-    return (boxes[:, 2:] - boxes[:, :2]).clip(0).prod(axis=1)
-
-
 def _overlapping(boxes: NDArray[np.float64], counts: NDArray[np.int64]) -> int:
     """How many boxes overlap another of their image by more than OVERLAP_IOU."""
     if not len(boxes):
@@ -81,6 +78,6 @@ def _overlapping(boxes: NDArray[np.float64], counts: NDArray[np.int64]) -> int:
     pairs = shapely.STRtree(shapes).query(shapes)
     first, second = pairs[:, pairs[0] != pairs[1]]
     one, other = boxes[first], boxes[second]
-    shared = _areas(np.hstack([np.maximum(one, other)[:, :2], np.minimum(one, other)[:, 2:]]))
-    iou = shared / (_areas(one) + _areas(other) - shared)
+    shared = area(intersection(one, other))
+    iou = shared / (area(one) + area(other) - shared)
     return len(np.unique(first[iou > OVERLAP_IOU]))
