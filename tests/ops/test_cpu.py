@@ -140,3 +140,14 @@ for dtype in (torch.float32, torch.bfloat16):
 """
     target = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
     python(code, NUMBA_CACHE_DIR=str(tmp_path), **target)
+
+
+def test_kernels_work_after_their_first_import_came_during_a_trace():
+    code = """
+import torch
+from fdnet_d2.ops import DeformConv2d
+layer, given = DeformConv2d(1, 1, 1, bias=False), (torch.ones(1, 1, 4, 4), torch.zeros(1, 2, 4, 4))
+torch.export.export(layer, given)
+assert torch.allclose(layer(*given), layer.weight)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

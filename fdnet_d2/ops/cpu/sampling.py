@@ -19,7 +19,6 @@ BLOCK = 96
 PIXELS, WEIGHTS, Y_SHARES, X_SHARES, Y_SLOPES, X_SLOPES, MASK, _Y, _X, _IMAGE, TAP_PLAN = (
     field * BLOCK for field in (0, 4, 8, 10, 12, 14, 16, 17, 18, 19, 20)
 )
-_NO_MASK = torch.ones(1, dtype=torch.float32, device="cpu")
 
 
 class Sampling(NamedTuple):
@@ -38,9 +37,11 @@ class Sampling(NamedTuple):
 def describe(
     input: Tensor, offset: Tensor, mask: Tensor | None, weight: Tensor, *geometry: Pair
 ) -> Sampling:
-    masks = (_NO_MASK, (0, 0, 0, 0)) if mask is None else (mask, mask.stride())
+    if mask is None:
+        # Not a constant: this module may be imported during a trace, where tensors are fake.
+        mask = offset.new_ones((), dtype=torch.float32).as_strided((1,) * 4, (0,) * 4)
     size, out_size, kernel = (tuple(tensor.shape)[2:] for tensor in (input, offset, weight))
-    return Sampling(offset, offset.stride(), *masks, size, out_size, kernel, *geometry)
+    return Sampling(offset, offset.stride(), mask, mask.stride(), size, out_size, kernel, *geometry)
 
 
 @inline
