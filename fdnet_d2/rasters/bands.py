@@ -11,8 +11,8 @@ import rasterio
 
 from fdnet_d2.errors import FDNetError, unreadable
 
-# Red, green and blue: by name, or as Sentinel-2 and Landsat 8 number them.
-_COLOURS = (("red", "green", "blue"), ("b4", "b3", "b2"), ("b04", "b03", "b02"))
+_COLOURS = ("red", "green", "blue")
+_NUMBERED_COLOURS = (("b4", "b3", "b2"), ("b04", "b03", "b02"))  # Sentinel-2's and Landsat 8's
 _POLARISATIONS = ("vv", "hh", "vh", "hv")  # the first two show hulls best
 _POWERS = {"sigma0", "gamma0", "beta0"}
 # Not "hh", which in a file's name is as often Hamburg.
@@ -49,7 +49,7 @@ def power_below(dataset: rasterio.DatasetReader, band: int) -> float:
     """The band holds radar power, and not amplitude, if its median is under this."""
     words = band_words(dataset)[band - 1] | _words(Path(dataset.name).stem)
     is_real = "complex" not in dataset.dtypes[band - 1]
-    if not is_real or not is_radar(dataset) or words & {"amp", "amplitude"}:
+    if not is_real or not is_radar(dataset) or words & {"amp", "amplitude", "db"}:
         return 0.0
     # Calibrated backscatter is under one, and is delivered as power.
     is_named = words & {*_POWERS, "intensity"} and "float" in dataset.dtypes[band - 1]
@@ -57,9 +57,9 @@ def power_below(dataset: rasterio.DatasetReader, band: int) -> float:
 
 
 def choose_bands(
-    name: str, asked: Sequence[int] | None, roles: list[str], words: list[set[str]], is_8_bit: bool
+    name: str, asked: Sequence[int] | None, roles: list[str], words: list[set[str]], red_first: bool
 ) -> list[int]:
-    """One band or three, numbered from 1."""
+    """One band or three, numbered from 1. `red_first` orders four or more that have no names."""
     if asked is not None:
         if len(asked) not in (1, 3) or not all(1 <= band <= len(roles) for band in asked):
             raise FDNetError(
@@ -71,7 +71,9 @@ def choose_bands(
     by_length = sorted(enumerate(words, 1), key=lambda band: len(band[1]))
     named = {word: band for band, own in reversed(by_length) for word in own}
     by_role = {role: band for band, role in enumerate(roles, 1)}
-    for bands, colours in [*((named, colours) for colours in _COLOURS), (by_role, _COLOURS[0])]:
+    # b1 to b4 only count the bands, as Earth Engine does for any upload.
+    numbered = () if len(roles) == 4 and "b1" in named else _NUMBERED_COLOURS
+    for bands, colours in [(named, _COLOURS), *((named, x) for x in numbered), (by_role, _COLOURS)]:
         if all(colour in bands for colour in colours):
             return [bands[colour] for colour in colours]
     if polarised := [named[word] for word in _POLARISATIONS if word in named]:
@@ -79,8 +81,7 @@ def choose_bands(
     data = [band for band, role in enumerate(roles, 1) if role != "alpha"] or [1]
     if len(data) <= 3:
         return data if len(data) == 3 else data[:1]
-    # Multispectral products run from blue to infrared.
-    chosen = data[:3] if is_8_bit else data[2::-1]
+    chosen = data[:3] if red_first else data[2::-1]
     _warn_once_of_unnamed_bands(name, len(data), ",".join(map(str, chosen)))
     return chosen
 
@@ -89,6 +90,6 @@ def choose_bands(
 def _warn_once_of_unnamed_bands(name: str, count: int, chosen: str) -> None:
     logger.warning(
         "%s does not say which of its %d bands are red, green and blue: using %s. "
-        "Choose others with --bands.",
+        "Choose others with --bands, or tag them: gdal_edit -colorinterp_1 red and so on.",
         *(name, count, chosen),
     )

@@ -20,6 +20,7 @@ DECIBEL_MEDIANS = (-60.0, -2.0)
 # The grey of the median pixel: in an empty scene, and at most wherever something is clipped.
 EMPTY_SEA_GREY = 40
 OPEN_SEA_GREY = 20
+SATURATED = 2.0**100  # floats from here on
 SPECKLE_CELL = 8
 GLINT_PIXELS = 12
 
@@ -65,7 +66,9 @@ def fit_scaling(patches: Sequence[Patch], power_below: float = 0.0) -> Scaling:
 def _without_saturation(patches: Sequence[Patch]) -> Sequence[Patch]:
     """A type's largest value is a code for saturation or fill, if beside it the rest is black."""
     dtype = patches[0][0].dtype
-    largest = np.iinfo(dtype).max if dtype.kind in "ui" else min(float(np.finfo(dtype).max), 1e30)
+    largest = (
+        np.iinfo(dtype).max if dtype.kind in "ui" else min(float(np.finfo(dtype).max), SATURATED)
+    )
     below = [(bands, valid & (bands < largest).all(axis=0)) for bands, valid in patches]
     rest = np.concatenate([bands[:, valid].ravel() for bands, valid in below])
     return below if rest.size and np.median(rest) < largest / 32 else patches

@@ -1,9 +1,10 @@
 """A scene of any size and type, read by windows as 8-bit RGB."""
 
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ SceneInput = str | Path | NDArray[Any]
 SAMPLE_SIDE = 256
 SAMPLE_PATCHES = 64
 CACHE_BYTES = (32 << 20, 768 << 20)
+
+logger = logging.getLogger(__name__)
 
 
 class Scene:
@@ -68,8 +71,12 @@ class Scene:
                 if (patch := self._sample(x, y))[1].any()
             ]
             if step == 1 or len(patches) >= SAMPLE_PATCHES // 8:
-                return fit_scaling(patches, self._source.power_below) if patches else Scaling()
+                break
             step //= 2
+        scaling = fit_scaling(patches, self._source.power_below) if patches else Scaling()
+        if scaling.unit == "power" and self._source.power_below < math.inf:
+            _warn_once_of_power()
+        return scaling
 
     def _sample(self, x: int, y: int) -> Patch:
         width, height = min(SAMPLE_SIDE, self.width - x), min(SAMPLE_SIDE, self.height - y)
@@ -82,6 +89,14 @@ class Scene:
             usable = np.isfinite(values) & (values >= LOWEST_DATA)
             values, valid = np.where(usable, values, 0), valid & usable.any(axis=0)
         return values, valid
+
+
+@cache
+def _warn_once_of_power() -> None:
+    logger.warning(
+        "Radar values under 1 are taken for power, as calibrated products hold it. If they are "
+        "amplitude, add _amp to the file's name."
+    )
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from fdnet_d2.errors import FDNetError, unreadable
 from fdnet_d2.rasters.bands import band_words, choose_bands, power_below
 from fdnet_d2.rasters.grid import Window
-from fdnet_d2.rasters.scaling import Patch
+from fdnet_d2.rasters.scaling import SATURATED, Patch
 
 MAX_SIDE = 500_000
 MAX_PIXELS = 20_000_000_000
@@ -67,7 +67,9 @@ class FileSource:
         self.height, self.width = dataset.shape
         roles = [role.name for role in dataset.colorinterp]
         words = band_words(dataset)
-        self._bands = choose_bands(dataset.name, bands, roles, words, dataset.dtypes[0] == "uint8")
+        # Multispectral products, which have more bits, run from blue to infrared.
+        red_first = dataset.dtypes[0] == "uint8"
+        self._bands = choose_bands(dataset.name, bands, roles, words, red_first)
         first = self._bands[0]
         self.power_below = power_below(dataset, first)
         if len({dataset.dtypes[band - 1] for band in self._bands}) > 1:
@@ -108,13 +110,16 @@ class FileSource:
         return (values if self.is_8_bit else self._unpacked(values)), valid
 
     def _unpacked(self, stored: NDArray[Any]) -> NDArray[Any]:
-        """Under the bands' scale and offset tags. Untagged fill stays as it is."""
+        """Under the bands' scale and offset tags. Untagged fill and saturation stay so."""
         tags = np.array([self.dataset.scales, self.dataset.offsets], np.float32)
         scale, offset = tags[:, np.subtract(self._bands, 1), None, None]
         if (scale == 1).all() and not offset.any():
             return stored
         is_fill = (stored == 0) | (stored.real < LOWEST_DATA)
-        return np.where(is_fill, stored, stored * scale + offset)
+        values = np.where(is_fill, stored, stored * scale + offset)
+        if stored.dtype.kind in "ui":
+            values[stored == np.iinfo(stored.dtype).max] = SATURATED
+        return values
 
 
 class ArraySource:
@@ -135,7 +140,7 @@ class ArraySource:
         self._array = array
         count, self.height, self.width = array.shape
         self.is_8_bit = array.dtype == np.uint8
-        chosen = choose_bands("The array", bands, ["undefined"] * count, [], self.is_8_bit)
+        chosen = choose_bands("The array", bands, ["undefined"] * count, [], red_first=True)
         self._bands = [band - 1 for band in chosen]
 
     def read(self, window: Window, shape: tuple[int, int]) -> Patch:

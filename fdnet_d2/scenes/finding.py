@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -45,13 +46,22 @@ def _scenes_under(folder: Path) -> list[str]:
             "Name files of any other type one by one."
         )
     covered = {part for path in paths if path.suffix.lower() == ".vrt" for part in _parts(path)}
-    return [str(path) for path in sorted(paths) if path.resolve() not in covered]
+    return [str(x) for x in sorted(_best_of_products(paths)) if x.resolve() not in covered]
+
+
+def _best_of_products(paths: list[Path]) -> Iterator[Path]:
+    """Of the files in each Sentinel .SAFE, the best if they are among them, else all."""
+    products = defaultdict(list)
+    for path in paths:
+        safe = next((x for x in path.absolute().parents if x.suffix.lower() == ".safe"), None)
+        products[safe].append(path)
+    for safe, files in products.items():
+        best = [x for x in files if safe and _BEST_OF_SAFE.search(x.absolute().as_posix().lower())]
+        yield from best or files
 
 
 def _is_companion(path: Path) -> bool:
-    """Whether it is a product's preview or mask, or shows the same ships as a file beside it."""
-    if any(folder.suffix.lower() == ".safe" for folder in path.absolute().parents):
-        return not _BEST_OF_SAFE.search(path.absolute().as_posix().lower())
+    """Whether it is a product's mask, or shows the same ships as a file beside it."""
     co_polarised = _CROSS_POLARISED.sub(lambda found: found[0][0] * 2, path.name)
     has_twin = co_polarised != path.name and path.with_name(co_polarised).exists()
     return has_twin or bool(_PLANET_MASK.search(path.stem))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import rasterio
 
-from fdnet_d2.rasters import read_image
+from fdnet_d2.rasters import open_scene, read_image
 from fdnet_d2.rasters.bands import is_radar
 from tests.rasters.geotiffs import UTM, harbour, write_raster
 
@@ -95,3 +95,18 @@ def test_infrared_is_no_mask(tmp_path):
 def test_radar_is_known_by_its_files_name(tmp_path, name, bands, radar):
     with rasterio.open(written(tmp_path / name, [RED] * bands, "uint16")) as dataset:
         assert is_radar(dataset) == radar
+
+
+def test_counted_bands_and_arrays_keep_red_first(tmp_path):
+    bands, names = np.array([RED, GREEN, BLUE, 0 * RED + 255]), ["b1", "b2", "b3", "b4"]
+    path = written(tmp_path / "a.tif", bands, "uint8", descriptions=names)
+    assert np.array_equal(read_image(path), PICTURE)
+    with open_scene(bands.transpose(1, 2, 0) / 255) as scene:
+        assert np.array_equal(scene.read(0, 0, 160, 120), PICTURE)
+
+
+def test_saturation_under_a_scale_tag_does_not_darken_the_scene(tmp_path):
+    stored = RED * np.uint16(8)
+    stored[:10, :10] = 65535
+    picture = read_image(written(tmp_path / "a.tif", [stored], "uint16", scales=[1e-4]))
+    assert np.array_equal(picture[10:], GREY[10:])

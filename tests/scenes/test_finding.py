@@ -52,3 +52,5 @@ def test_a_products_ships_are_searched_for_once(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     assert find_scenes([tmp_path]) == [str(tmp_path / name) for name in wanted]
+    coarse = tmp_path / "S2A.SAFE/GRANULE/L2A/IMG_DATA/R20m"
+    assert find_scenes([coarse]) == [str(coarse / "T31_TCI_20m.jp2")]

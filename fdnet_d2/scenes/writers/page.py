@@ -28,9 +28,9 @@ SHIP_FIELDS = (
 
 
 def write_page(scenes: Sequence[Ships], path: Path) -> None:
-    side = min(OVERVIEW_SIDE, math.isqrt(OVERVIEW_PIXELS // len(scenes)))
     import jinja2  # slow to load, so only where it is needed
 
+    side = min(OVERVIEW_SIDE, math.isqrt(OVERVIEW_PIXELS // len(scenes)))
     data = [_describe(ships, side, DETAIL_PATCHES // len(scenes)) for ships in scenes]
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), autoescape=True)
     threshold = min(ships.threshold for ships in scenes)
