@@ -10,8 +10,6 @@ import gpu_operator
 import gpu_training
 import torch
 
-from fdnet_d2.ops import use_backend
-
 ROOT = Path(__file__).parents[1]
 # A test process spends most of its time compiling, and needs about this much GPU memory.
 BYTES_PER_PROCESS = 7e9
@@ -33,9 +31,8 @@ def main() -> int:
     status = run_tests()
     versions = (f"{name} {version(name)}" for name in ("torch", "torchvision", "triton"))
     print("\n" + torch.cuda.get_device_name(), *versions, sep=", ")
-    with use_backend("triton"):
-        gpu_operator.main()
-        gpu_training.main()
+    gpu_operator.main()
+    gpu_training.main()
     return status
 
 

@@ -16,7 +16,7 @@ Gradients = tuple[Tensor | None, Tensor | None, Tensor | None, Tensor | None]
 
 PORTABLE = "portable"
 INSTALLED = [PORTABLE] + [name for name in ("numba", "triton") if find_spec(name)]
-_DEFAULTS = {"cpu": "numba"}
+_DEFAULTS = {"cpu": "numba", "cuda": "triton"}
 _forced: str | None = None
 
 
@@ -87,7 +87,7 @@ def choose(input: Tensor, weight: Tensor, offset_groups: int) -> str:
 
 @contextmanager
 def use_backend(name: str) -> Iterator[None]:
-    """Prefers "portable", "numba" or "triton" in all threads. What it cannot do stays portable."""
+    """Prefers "portable", "numba" or "triton" in this process. What it cannot do is portable."""
     global _forced
     if name not in INSTALLED:
         raise FDNetError(f"The back end {name!r} is not installed. Choose from {INSTALLED}.")
