@@ -18,6 +18,7 @@ _BETWEEN_CONVOLUTIONS = ("Add", "MaxPool", "Relu")
 
 class _Examples(CalibrationDataReader):
     def __init__(self, images: Iterable[NDArray[np.uint8]]) -> None:
+        self._inputs: Iterator[dict[str, NDArray[np.generic]]]
         self._inputs = ({"image": x, "threshold": np.ones((), np.float32)} for x in images)
 
     def get_next(self) -> dict[str, NDArray[np.generic]] | None:

@@ -7,6 +7,7 @@ import pytest
 import torch
 from detectron2.modeling import build_model
 from torch import nn
+from torchvision.ops import box_iou
 from typer.testing import CliRunner
 
 import fdnet_d2
@@ -17,6 +18,7 @@ from fdnet_d2.engine.predictor import load_tile_detector
 from fdnet_d2.engine.run import CONFIG, WEIGHTS, Run
 from fdnet_d2.errors import FDNetError
 from fdnet_d2.export import export_onnx
+from fdnet_d2.export.int8 import quantize
 from fdnet_d2.ops import DeformConv2d
 from fdnet_d2.scenes.onnx_detector import OnnxTileDetector
 from fdnet_d2.scenes.tile_detector import ModelDescription
@@ -25,7 +27,7 @@ from tests.report.models import small_fdnet
 CLASSES = ["ship", "货船"]
 SMALL = "MODEL.FPN.OUT_CHANNELS 16 MODEL.VFNET.NUM_CONVS 1 MODEL.VFNET.NUM_CLASSES 2"
 VARIANTS = {
-    "fdnet": "MODEL.VFNET.INPUT_SCALE 1.5 "
+    "fdnet": "MODEL.VFNET.INPUT_SCALE 1.5 MODEL.VFNET.GROUP_NORM True "
     "MODEL.RESNETS.DEFORM_ON_PER_STAGE [False,True,False,False]",
     "vfnet": "MODEL.EFPN.ENABLED False MODEL.ABFI.ENABLED False INPUT.FORMAT BGR "
     "MODEL.RESNETS.DEFORM_ON_PER_STAGE [False,False,False,False] MODEL.VFNET.IN_FEATURES ['p3']",
@@ -125,3 +127,20 @@ def test_a_refusal_damages_nothing(build, name, message, tmp_path):
     with pytest.raises(FDNetError, match=message):
         export_onnx(build(), ModelDescription(CLASSES, 0.5), tmp_path / name)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["weights"]
+
+
+def test_int8_quantizes_all_but_the_predictions_and_stays_close(exported):
+    _, deployed, path = exported
+    images = [harbour_scene(seed, 128, 128)[0] for seed in range(3)]
+    model = quantize(onnx.load(path), images)
+    floats = [x for x in model.graph.initializer if x.data_type == x.FLOAT and len(x.dims) == 4]
+    deformed = {node.input[1] for node in model.graph.node if node.op_type == "DeformConv"}
+    assert {x.name for x in floats if x.dims[0] >= 16} == deformed
+    onnx.save(model, small := path.parents[1] / "int8.onnx")
+    expected, found = (
+        deployed(images[0], 0.01)[np.arange(20)],
+        OnnxTileDetector(small)(images[0], 0.01),
+    )
+    overlaps = box_iou(torch.from_numpy(expected.boxes), torch.from_numpy(found.boxes))
+    assert overlaps.amax(dim=1).median() > 0.9
+    assert found.scores[:20] == pytest.approx(expected.scores, abs=0.05)
