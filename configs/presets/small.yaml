@@ -3,7 +3,8 @@ _BASE_: ../Base-FDNet.yaml
 MODEL:
   WEIGHTS: imagenet://resnet18.tv_in1k
   # res5 would be three quarters of the weights, and ships are too small to need it.
-  RESNETS: {DEPTH: 18, OUT_FEATURES: [res3, res4]}
+  # The time that DCNv2 would take in the ResNet is better spent on more steps.
+  RESNETS: {DEPTH: 18, OUT_FEATURES: [res3, res4], DEFORM_ON_PER_STAGE: [False, False, False, False]}
   FPN: {IN_FEATURES: [res3, res4], OUT_CHANNELS: 64}
   VFNET:
     IN_FEATURES: [p3, p4, p5, p6]
@@ -23,10 +24,10 @@ DATALOADER:
   CACHE_MB: 1024
 SOLVER:
   OPTIMIZER: muon
-  IMS_PER_BATCH: 2
-  BASE_LR: 0.001
+  IMS_PER_BATCH: 4
+  BASE_LR: 0.0012
   BIAS_LR_FACTOR: 1.0
-  BACKBONE_LR_FACTOR: 0.2
+  BACKBONE_LR_FACTOR: 0.35
   OFFSET_LR_FACTOR: 0.1
   WEIGHT_DECAY: 0.05
   WEIGHT_DECAY_NORM: 0.0

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from fdnet_d2 import Detector
 from fdnet_d2.cli import app
 from fdnet_d2.data.synthetic import harbour_scene
-from fdnet_d2.engine import evaluate, training
+from fdnet_d2.engine import evaluate, exporting, training
 from fdnet_d2.engine.comparison import compare
 from fdnet_d2.engine.presets import folder_config
 from fdnet_d2.engine.run import Run
@@ -129,3 +129,17 @@ def test_compare_shows_what_differs_and_both_scores(finished_run, tiny_config, t
     assert figures["val AP50"][1] == f"{results['bbox_uncapped']['AP50']:.1f}"
     assert figures["steps"] == ["8", "8"]
     assert "False" in fdnet("compare", finished_run.folder, other.folder)
+
+
+def test_int8_export_measures_the_training_samples_or_says_that_they_are_gone(
+    finished_run, tmp_path, monkeypatch
+):
+    examples = []
+    monkeypatch.setattr(exporting, "export_onnx", lambda *given: examples.extend(given[-1]))
+    exporting.export_run(finished_run.folder, tmp_path / "model.onnx", int8=True)
+    assert np.shape(examples) == (exporting.INT8_EXAMPLES, 64, 64, 3)
+    run = Run.open(shutil.copytree(finished_run.folder, tmp_path / "run"))
+    run.data = str(tmp_path / "absent")
+    run.save()
+    with pytest.raises(FDNetError, match="absent is gone"):
+        fdnet("export", run.folder, "-o", tmp_path / "model.onnx", "--int8")
