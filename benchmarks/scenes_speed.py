@@ -1,7 +1,7 @@
 """Time and memory on a large GeoTIFF made from a folder of pictures, and beside SAHI.
 
     python benchmarks/scenes_speed.py MODEL datasets/ssdd/test --side 20000
-    python benchmarks/scenes_speed.py model.onnx datasets/ssdd/test --side 5000 --sahi PYTHON
+    python benchmarks/scenes_speed.py optical PICTURES --side 5000 --sahi PYTHON
 
 PYTHON belongs to an environment with `pip install sahi ultralytics onnxruntime`.
 """
@@ -58,7 +58,7 @@ class Recorder:
         return self.answers[-1]
 
 
-def time_overhead(model: Path, scene: Path) -> None:
+def time_overhead(model: str, scene: Path) -> None:
     """All but the network is timed in a pass of its own, where reading cannot hide behind it."""
     recorder = Recorder(Detector(model).model)
     recorder.model(np.zeros((CELL, CELL, 3), np.uint8), 0.5)
@@ -102,7 +102,7 @@ def time_command(name: str, *command: str | Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path)
+    parser.add_argument("model")
     parser.add_argument("pictures", type=Path)
     parser.add_argument("--side", type=int, default=5000)
     parser.add_argument("--sahi", type=Path, metavar="PYTHON")
@@ -118,7 +118,8 @@ def main() -> None:
         time_command("fdnet detect", fdnet, "detect", scene, "-o", output, "--model", model)
         if arguments.sahi:
             peer = (arguments.sahi, Path(__file__).with_name("scenes_sahi.py"), scene)
-            time_command("SAHI, the same network", *peer, model)
+            if model.endswith(".onnx"):
+                time_command("SAHI, the same network", *peer, model)
             time_command("SAHI, YOLO11n", *peer)
         if arguments.overhead:
             time_overhead(model, scene)

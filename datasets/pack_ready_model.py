@@ -8,7 +8,7 @@ from fdnet_d2.engine.exporting import export_run
 from fdnet_d2.engine.run import Run
 from fdnet_d2.engine.weights import save_weights
 
-SUITS = {"optical": ("optical", (0.5, 10.0)), "sar": ("SAR", (1.0, 15.0))}
+SUITS = {"optical": ("optical", (0.3, 10.0)), "sar": ("SAR", (1.0, 15.0))}
 
 
 def pack(folder: Path, name: str) -> None:

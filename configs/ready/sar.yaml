@@ -1,9 +1,15 @@
-# The same recipe for an oriented SAR model, on SSDD's folder.
+# The ready oriented SAR model, on SSDD's folder.
 _BASE_: optical.yaml
 MODEL:
   VFNET: {ORIENTED: True, INPUT_SCALE: 1.5}
 INPUT:
-  TRAIN_SIZE: 320
-  SENSOR_PROBABILITY: 0.3
-  CROP_MOSAIC: {SCALE_RANGE: [0.55, 1.6], ON_SHIP: 0.7, ROTATE_POLYGONS: True}
+  TRAIN_SIZE: 256
+  SENSOR_PROBABILITY: 0.25
+  CROP_MOSAIC: {SCALE_RANGE: [0.6, 1.5], ON_SHIP: 0.75}
   JITTER: {SCALE_RANGE: [0.6, 1.4]}
+DATALOADER:
+  SHIP_COUNT_POWER: 0.5
+SOLVER:
+  MAX_ITER: 6000
+TEST:
+  EVAL_EPOCHS: 8

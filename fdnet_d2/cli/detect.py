@@ -56,9 +56,10 @@ def command(
         typer.echo(f"error: {reason}", err=True)
     if result.scenes:
         total = len(result.scenes) + len(result.failures)
+        by = f", with the {result.model.sensor} model" if result.model.sensor else ""
         typer.echo(
             f"Wrote {sum(map(len, result.scenes))} ship(s) from {len(result.scenes)} of {total} "
-            f"scene(s) to {output}, at threshold {result.scenes[0].threshold:.3g}."
+            f"scene(s) to {output}{by}, at threshold {result.scenes[0].threshold:.3g}."
             + (f" An earlier run had finished {result.resumed}." if result.resumed else "")
         )
         if not any(map(len, result.scenes)) and (suits := result.model.suits):

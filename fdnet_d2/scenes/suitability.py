@@ -8,6 +8,7 @@ from pathlib import Path
 import rasterio
 
 from fdnet_d2.errors import FDNetError
+from fdnet_d2.rasters import open_scene
 from fdnet_d2.rasters.bands import is_radar
 from fdnet_d2.rasters.sources import open_dataset
 from fdnet_d2.scenes.tile_detector import ModelDescription
@@ -46,13 +47,24 @@ def warn_of_radar(dataset: rasterio.DatasetReader | None, model: ModelDescriptio
 
 def are_radar(scenes: Iterable[str | Path]) -> bool:
     """Whether all that can be read say that they are radar. Some and not others is an error."""
-    examples = {}
+    examples, grey = {}, []
     for scene in scenes:
         with suppress(FDNetError), open_dataset(scene) as dataset:
-            examples[is_radar(dataset)] = scene
+            examples[is_radar(dataset) or _holds_decibels(dataset)] = scene
+            grey += [scene] * (dataset.count < 3 and dataset.crs is not None)
     if len(examples) == 2:
         raise FDNetError(
             f"{examples[True]} is radar, and {examples[False]} does not say so. Search each kind "
             "apart, or choose for all with --model sar or --model optical."
         )
+    if grey and False in examples:
+        # Speckle would be a sign, but dark water in optical scenes is often as noisy.
+        logger.warning("%s is grey, and is taken for optical. For radar, add --model sar.", grey[0])
     return True in examples
+
+
+def _holds_decibels(dataset: rasterio.DatasetReader) -> bool:
+    if dataset.count > 2 or (dataset.dtypes[0].startswith("u") and dataset.offsets[0] >= 0):
+        return False
+    with open_scene(dataset.name) as scene:
+        return scene.scaling.unit == "decibels"
