@@ -46,12 +46,11 @@ class Detector:
 
     def __init__(self, model: str | Path | TileDetector | None = None) -> None:
         self._is_default = model is None
-        self._source: str | Path | None = None
+        self._source: Path | None = None
         if model is None or isinstance(model, str | Path):
             given = ready.FOLDER / "optical.onnx" if model is None else model
             path = ready.resolve(given, ".onnx").absolute()
-            # By name, a Dask worker finds a ready model wherever its FD-Net is installed.
-            self._source = path.stem if path.parent == ready.FOLDER else path
+            self._source = Path(path.name) if path.parent == ready.FOLDER else path
             run_files = sorted([*path.glob("*.pth"), *path.glob("*.yaml")])
             self._fingerprint = fingerprint(run_files or [path])
             model = open_tile_detector(path)
@@ -100,7 +99,7 @@ class Detector:
             raise FDNetError("Workers load the model themselves: give it as a run or an ONNX file.")
         from fdnet_d2.scenes.cluster import WorkerModel, cluster_searcher
 
-        load = partial(open_tile_detector, self._source)
+        load = partial(_open_on_worker, self._source)
         return cluster_searcher(
             scheduler, WorkerModel(self.model.description, self._fingerprint, load)
         )
@@ -111,6 +110,11 @@ def _options(
 ) -> Options:
     area = None if aoi is None else AreaOfInterest(aoi)
     return Options(aoi=area, bands=None if bands is None else tuple(bands), **numbers)
+
+
+def _open_on_worker(source: Path, threads: int | None = None) -> TileDetector:
+    """Only a ready model's path is relative: FD-Net may be installed elsewhere on the worker."""
+    return open_tile_detector(ready.FOLDER / source, threads)
 
 
 def open_tile_detector(model: str | Path, threads: int | None = None) -> TileDetector:

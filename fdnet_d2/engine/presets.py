@@ -65,15 +65,21 @@ def _starting_config(preset: str | None, start_from: str | None, device: str) ->
         raise FDNetError(
             f"There is no preset {preset!r}. Use {', '.join(PRESETS)} or a config file."
         )
-    name = preset or ("small" if device == "cpu" else "paper")
-    cfg = load_config(CONFIGS / "presets" / f"{name}.yaml" if name in PRESETS else name)
-    cfg.INPUT.FIT_TO_LABELS |= name == "small"
+    trained = None
     if start_from is not None:
         if not start_from.startswith(imagenet.PREFIX):
             path = ready.resolve(start_from, ".pth").resolve()
             start_from = str(path / WEIGHTS if path.is_dir() else path)
-        if trained := read_weights(start_from).get("config"):
-            _take_network(cfg, CfgNode.load_cfg(trained))
+        if stored := read_weights(start_from).get("config"):
+            trained = CfgNode.load_cfg(stored)
+    # The paper's recipe would not suit a network that Muon trained on small samples.
+    is_small = device == "cpu" or (trained is not None and trained.SOLVER.OPTIMIZER == "muon")
+    name = preset or ("small" if is_small else "paper")
+    cfg = load_config(CONFIGS / "presets" / f"{name}.yaml" if name in PRESETS else name)
+    cfg.INPUT.FIT_TO_LABELS |= name == "small"
+    if trained is not None:
+        _take_network(cfg, trained)
+    if start_from is not None:
         cfg.MODEL.WEIGHTS = start_from
     cfg.DATASETS.TRAIN = cfg.DATASETS.TEST = ()
     return cfg

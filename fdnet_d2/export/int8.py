@@ -11,8 +11,9 @@ import onnx
 from numpy.typing import NDArray
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
-# Narrower layers predict boxes and scores, which 256 steps would blur.
+# Narrower layers predict boxes, which 256 steps would blur. So would they the scores.
 FEWEST_CHANNELS = 16
+_SCORE_KERNEL = "head.score.weight"
 _BETWEEN_CONVOLUTIONS = ("Add", "MaxPool", "Relu")
 
 
@@ -31,6 +32,7 @@ def _nodes_to_quantize(graph: onnx.GraphProto) -> Iterator[str]:
     quantized: set[str] = set()
     for node in graph.node:
         is_wide = node.op_type == "Conv" and shapes[node.input[1]][0] >= FEWEST_CHANNELS
+        is_wide = is_wide and not node.input[1].endswith(_SCORE_KERNEL)
         if is_wide or (node.op_type in _BETWEEN_CONVOLUTIONS and quantized >= set(node.input)):
             quantized.update(node.output)
             yield node.name

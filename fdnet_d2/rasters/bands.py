@@ -13,16 +13,20 @@ from fdnet_d2.errors import FDNetError, unreadable
 
 _COLOURS = ("red", "green", "blue")
 _NUMBERED_COLOURS = (("b4", "b3", "b2"), ("b04", "b03", "b02"))  # Sentinel-2's and Landsat 8's
-_POLARISATIONS = ("vv", "hh", "vh", "hv")  # the first two show hulls best
+POLARISATIONS = ("vv", "hh", "vh", "hv")  # the first two show hulls best
 _POWERS = {"sigma0", "gamma0", "beta0"}
-# Not "hh", which in a file's name is as often Hamburg.
-_RADAR_FILE_WORDS = {"vv", "vh", "hv", "s1a", "s1b", "s1c", "s1d"}
+_RADAR_FILE_WORDS = {*POLARISATIONS, *_POWERS, "s1a", "s1b", "s1c", "s1d"}
 
 logger = logging.getLogger(__name__)
 
 
 def _words(text: str) -> set[str]:
-    return set(re.findall("[a-z0-9]+", text.lower()))
+    return set(re.findall(f"{'|'.join(_POWERS)}|[a-z0-9]+", text.lower()))
+
+
+def _file_words(dataset: rasterio.DatasetReader) -> set[str]:
+    # Products give a polarisation after their name. An HH in front is Hamburg.
+    return _words(re.sub("(?i)^hh[ _-]", "", Path(dataset.name).stem))
 
 
 def band_words(dataset: rasterio.DatasetReader) -> list[set[str]]:
@@ -40,14 +44,14 @@ def is_radar(dataset: rasterio.DatasetReader) -> bool:
     """False also where nothing says so."""
     return (
         "complex" in dataset.dtypes[0]
-        or any(words & {*_POLARISATIONS, *_POWERS} for words in band_words(dataset))
-        or (dataset.count < 3 and bool(_words(Path(dataset.name).stem) & _RADAR_FILE_WORDS))
+        or any(words & {*POLARISATIONS, *_POWERS} for words in band_words(dataset))
+        or (dataset.count < 3 and bool(_file_words(dataset) & _RADAR_FILE_WORDS))
     )
 
 
 def power_below(dataset: rasterio.DatasetReader, band: int) -> float:
     """The band holds radar power, and not amplitude, if its median is under this."""
-    words = band_words(dataset)[band - 1] | _words(Path(dataset.name).stem)
+    words = band_words(dataset)[band - 1] | _file_words(dataset)
     is_real = "complex" not in dataset.dtypes[band - 1]
     if not is_real or not is_radar(dataset) or words & {"amp", "amplitude", "db"}:
         return 0.0
@@ -73,10 +77,13 @@ def choose_bands(
     by_role = {role: band for band, role in enumerate(roles, 1)}
     # b1 to b4 only count the bands, as Earth Engine does for any upload.
     numbered = () if len(roles) == 4 and "b1" in named else _NUMBERED_COLOURS
-    for bands, colours in [(named, _COLOURS), *((named, x) for x in numbered), (by_role, _COLOURS)]:
+    by_number, by_tag = [(named, x) for x in numbered], [(by_role, _COLOURS)]
+    # GDAL tags three or four bands of 8 bits as colours unasked. On more, someone meant it.
+    guesses = by_tag + by_number if len(roles) > 4 else by_number + by_tag
+    for bands, colours in [(named, _COLOURS), *guesses]:
         if all(colour in bands for colour in colours):
             return [bands[colour] for colour in colours]
-    if polarised := [named[word] for word in _POLARISATIONS if word in named]:
+    if polarised := [named[word] for word in POLARISATIONS if word in named]:
         return polarised[:1]
     data = [band for band, role in enumerate(roles, 1) if role != "alpha"] or [1]
     if len(data) <= 3:

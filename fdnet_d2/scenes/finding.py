@@ -9,13 +9,15 @@ from pathlib import Path
 
 from fdnet_d2.errors import FDNetError
 from fdnet_d2.rasters import IMAGE_SUFFIXES
+from fdnet_d2.rasters.bands import POLARISATIONS
 from fdnet_d2.rasters.sources import open_dataset
 
 SCENE_SUFFIXES = IMAGE_SUFFIXES | {".nitf", ".ntf"}
 # In a Sentinel product, the one file of each swath that shows its ships best.
 _BEST_OF_SAFE = re.compile(r"(measurement/[^/]*-(vv|hh)-[^/]*\.tiff|_tci(_10m)?\.jp2)$")
 _PLANET_MASK = re.compile(r"_udm2?(_clip)?$")
-_CROSS_POLARISED = re.compile(r"(?<![a-z])(vh|hv)(?![a-z])", re.IGNORECASE)
+_POLARISATION = re.compile(rf"(?i)(?<![a-z])({'|'.join(POLARISATIONS)})(?![a-z])")
+_SENTINEL_NUMBER = re.compile(r"^(s1[a-d]-.*)-\d{3}(?=[.-])")
 
 
 def find_scenes(inputs: Iterable[str | Path]) -> list[str]:
@@ -39,14 +41,15 @@ def _scenes_under(folder: Path) -> list[str]:
         folders[:] = [name for name in shown if Path(parent, name).resolve() not in visited]
         found = (Path(parent, name) for name in files if not name.startswith("."))
         images = (path for path in found if path.suffix.lower() in SCENE_SUFFIXES)
-        paths.extend(path for path in images if not _is_companion(path))
+        paths.extend(path for path in images if not _PLANET_MASK.search(path.stem))
     if not paths:
         raise FDNetError(
             f"{folder} holds no scene ({', '.join(sorted(SCENE_SUFFIXES))}). "
             "Name files of any other type one by one."
         )
     covered = {part for path in paths if path.suffix.lower() == ".vrt" for part in _parts(path)}
-    return [str(x) for x in sorted(_best_of_products(paths)) if x.resolve() not in covered]
+    best = _best_of_polarisations(_best_of_products(paths))
+    return [str(path) for path in sorted(best) if path.resolve() not in covered]
 
 
 def _best_of_products(paths: list[Path]) -> Iterator[Path]:
@@ -60,11 +63,16 @@ def _best_of_products(paths: list[Path]) -> Iterator[Path]:
         yield from best or files
 
 
-def _is_companion(path: Path) -> bool:
-    """Whether it is a product's mask, or shows the same ships as a file beside it."""
-    co_polarised = _CROSS_POLARISED.sub(lambda found: found[0][0] * 2, path.name)
-    has_twin = co_polarised != path.name and path.with_name(co_polarised).exists()
-    return has_twin or bool(_PLANET_MASK.search(path.stem))
+def _best_of_polarisations(paths: Iterable[Path]) -> Iterator[Path]:
+    """One of each set of files that differ only in polarisation, and so show the same ships."""
+    twins = defaultdict(list)
+    for path in paths:
+        if found := _POLARISATION.findall(path.name):
+            name = _SENTINEL_NUMBER.sub(r"\1", _POLARISATION.sub("*", path.name))
+            twins[path.parent, name].append((POLARISATIONS.index(found[-1].lower()), path))
+        else:
+            yield path
+    yield from (min(files)[1] for files in twins.values())
 
 
 def _parts(mosaic: Path) -> set[Path]:

@@ -18,7 +18,7 @@ from fdnet_d2.errors import FDNetError, unreadable
 LONLAT = "EPSG:4326"
 ELLIPSOID = pyproj.Geod(ellps="WGS84")
 # A radar product's grid of control points is followed by a spline: one polynomial would miss by
-# hundreds of metres. Fewer points were picked by hand, and their errors are better averaged.
+# hundreds of metres. Other points were picked by hand, and their errors are better averaged.
 GRID_POINTS = range(25, 2000)
 Points = NDArray[np.float64]
 
@@ -83,7 +83,7 @@ def read_georeference(dataset: rasterio.DatasetReader | None) -> Georeference | 
             return Georeference(dataset.name, dataset.crs, lambda: AffineTransformer(transform))
         if points and points_crs:
             points = _across_antimeridian(points) if points_crs.is_geographic else points
-            make = partial(GCPTransformer, points, tps=len(points) in GRID_POINTS)
+            make = partial(GCPTransformer, points, tps=_form_a_grid(points))
             return Georeference(dataset.name, points_crs, make)
     except pyproj.exceptions.ProjError:
         logger.warning("%s has a coordinate system that is not tied to the Earth.", dataset.name)
@@ -93,6 +93,13 @@ def read_georeference(dataset: rasterio.DatasetReader | None) -> Georeference | 
     except (KeyError, ValueError, IndexError) as error:
         raise unreadable(dataset.name, f"its RPCs are incomplete ({error})") from error
     return Georeference(dataset.name, LONLAT, lambda: RPCTransformer(rpcs)) if rpcs else None
+
+
+def _form_a_grid(points: list[GroundControlPoint]) -> bool:
+    places = {(point.row, point.col) for point in points}
+    rows, columns = (len(set(values)) for values in zip(*places, strict=True))
+    is_full = len(points) == len(places) and rows * columns <= 2 * len(places)
+    return is_full and len(points) in GRID_POINTS
 
 
 def _across_antimeridian(points: list[GroundControlPoint]) -> list[GroundControlPoint]:

@@ -34,7 +34,7 @@ def run_job(
 ) -> JobResult:
     """Write the ships of every scene that can be read. If none can, nothing is written."""
     options.check(model)
-    check_output(output, [*scenes, *([options.aoi.path] if options.aoi else [])], model.classes)
+    check_output(output, scenes, model.classes, [options.aoi.path] if options.aoi else [])
     journal = Journal(output, model_fingerprint)
     result = JobResult(model)
     finished: dict[str, Ships] = {}

@@ -39,7 +39,7 @@ def suited_gsd(name: str, metres: float, model: ModelDescription) -> float | Non
 
 
 def warn_of_radar(dataset: rasterio.DatasetReader | None, model: ModelDescription) -> None:
-    if dataset is not None and model.sensor == "optical" and is_radar(dataset):
+    if dataset is not None and model.sensor == "optical" and _looks_like_radar(dataset):
         logger.warning(
             "%s looks like radar, and the model is optical: use --model sar.", dataset.name
         )
@@ -50,7 +50,7 @@ def are_radar(scenes: Iterable[str | Path]) -> bool:
     examples, grey = {}, []
     for scene in scenes:
         with suppress(FDNetError), open_dataset(scene) as dataset:
-            examples[is_radar(dataset) or _holds_decibels(dataset)] = scene
+            examples[_looks_like_radar(dataset)] = scene
             grey += [scene] * (dataset.count < 3 and dataset.crs is not None)
     if len(examples) == 2:
         raise FDNetError(
@@ -63,7 +63,10 @@ def are_radar(scenes: Iterable[str | Path]) -> bool:
     return True in examples
 
 
-def _holds_decibels(dataset: rasterio.DatasetReader) -> bool:
+def _looks_like_radar(dataset: rasterio.DatasetReader) -> bool:
+    """By its names, or by values in decibels."""
+    if is_radar(dataset):
+        return True
     if dataset.count > 2 or (dataset.dtypes[0].startswith("u") and dataset.offsets[0] >= 0):
         return False
     with open_scene(dataset.name) as scene:

@@ -69,3 +69,8 @@ def test_a_run_resumes_on_the_gpu_that_it_started_on(finished_run, harbours, tmp
     assert folder_config(harbours, run, resume=True).MODEL.DEVICE == "cuda:1"
     with pytest.raises(FDNetError, match="cannot share cuda:1"):
         launch(print, "cuda:1", processes=2)
+
+
+def test_a_small_model_is_fine_tuned_by_the_small_recipe_on_a_gpu_too(finished_run, tmp_path):
+    on_gpu = {"start_from": str(finished_run.folder), "overrides": ["MODEL.DEVICE", "cuda"]}
+    assert folder_config(tmp_path, tmp_path, **on_gpu).SOLVER.OPTIMIZER == "muon"

@@ -17,8 +17,7 @@ from fdnet_d2.engine.configs import load_config
 from fdnet_d2.engine.predictor import load_tile_detector
 from fdnet_d2.engine.run import CONFIG, WEIGHTS, Run
 from fdnet_d2.errors import FDNetError
-from fdnet_d2.export import export_onnx
-from fdnet_d2.export.int8 import quantize
+from fdnet_d2.export import export_onnx, int8
 from fdnet_d2.ops import DeformConv2d
 from fdnet_d2.scenes.onnx_detector import OnnxTileDetector
 from fdnet_d2.scenes.tile_detector import ModelDescription
@@ -132,7 +131,7 @@ def test_a_refusal_damages_nothing(build, name, message, tmp_path):
 def test_int8_quantizes_all_but_the_predictions_and_stays_close(exported):
     _, deployed, path = exported
     images = [harbour_scene(seed, 128, 128)[0] for seed in range(3)]
-    model = quantize(onnx.load(path), images)
+    model = int8.quantize(onnx.load(path), images)
     floats = [x for x in model.graph.initializer if x.data_type == x.FLOAT and len(x.dims) == 4]
     deformed = {node.input[1] for node in model.graph.node if node.op_type == "DeformConv"}
     assert {x.name for x in floats if x.dims[0] >= 16} == deformed
@@ -144,3 +143,10 @@ def test_int8_quantizes_all_but_the_predictions_and_stays_close(exported):
     overlaps = box_iou(torch.from_numpy(expected.boxes), torch.from_numpy(found.boxes))
     assert overlaps.amax(dim=1).median() > 0.9
     assert found.scores[:20] == pytest.approx(expected.scores, abs=0.05)
+
+
+def test_int8_leaves_the_scores_alone_however_many_classes_there_are(exported, monkeypatch):
+    monkeypatch.setattr(int8, "FEWEST_CHANNELS", 1)
+    model = int8.quantize(onnx.load(exported[2]), [harbour_scene(0, 128, 128)[0]])
+    floats = [x for x in model.graph.initializer if x.data_type == x.FLOAT and len(x.dims) == 4]
+    assert [len(CLASSES), 16, 3, 3] in [list(x.dims) for x in floats]

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import rasterio
+from rasterio.enums import ColorInterp
 
 from fdnet_d2.rasters import open_scene, read_image
 from fdnet_d2.rasters.bands import is_radar
@@ -77,6 +78,14 @@ def test_scale_and_offset_tags_are_applied_but_not_to_fill(tmp_path, stored, dty
     assert not picture[:, 160:].any()
 
 
+def test_colour_tags_outrank_the_numbers_of_many_bands(tmp_path):
+    bands = np.multiply([BLUE, GREEN, RED, 0 * RED, 0 * RED], 8, dtype=int)
+    tags = [ColorInterp[x] for x in ("blue", "green", "red", "undefined", "undefined")]
+    names = [f"b{number}" for number in range(1, 6)]
+    path = written(tmp_path / "a.tif", bands, "uint16", descriptions=names, colorinterp=tags)
+    assert np.array_equal(read_image(path), PICTURE)
+
+
 def test_infrared_is_no_mask(tmp_path):
     names = ["red", "green", "blue", "NIR"]
     path = written(tmp_path / "a.tif", [RED, GREEN, BLUE, 0 * RED], "uint8", descriptions=names)
@@ -88,6 +97,9 @@ def test_infrared_is_no_mask(tmp_path):
     [
         ("s1b-iw-grd-hh-001.tiff", 1, True),
         ("x_VH.tif", 1, True),
+        ("imagery_HH.tif", 1, True),
+        ("Sigma0VV.tif", 1, True),
+        ("gamma0.tif", 2, True),
         ("hh_port.tif", 1, False),
         ("vv.tif", 3, False),
     ],

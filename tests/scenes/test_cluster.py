@@ -53,7 +53,7 @@ def test_the_output_equals_one_process_also_when_a_worker_is_killed(
     assert sum(map(len, alone.scenes)) == 3 * 48 + 18 * 22
 
     monkeypatch.setattr(
-        detector, "open_tile_detector", partial(load_a_model_that_kills_one_worker, tmp_path)
+        detector, "_open_on_worker", partial(load_a_model_that_kills_one_worker, tmp_path)
     )
     spread = finder.detect_to_file("archive", "spread.csv", scheduler=scheduler)
     assert Path("spread.csv").read_text() == Path("alone.csv").read_text()

@@ -39,6 +39,8 @@ def test_a_products_ships_are_searched_for_once(tmp_path):
         "alone_VH.tif",
         "planet_AnalyticMS.tif",
         "rtc_VV.tif",
+        "s1a-iw-grd-vv-20210101t05-001.tiff",
+        "s1a-iw-grd-vv-20210113t05-001.tiff",
     ]
     others = [
         "S1A.SAFE/measurement/s1a-iw-grd-vh-002.tiff",
@@ -47,6 +49,8 @@ def test_a_products_ships_are_searched_for_once(tmp_path):
         "S2A.SAFE/GRANULE/L2A/IMG_DATA/R20m/T31_TCI_20m.jp2",
         "planet_udm2.tif",
         "rtc_VH.tif",
+        "rtc_HH.tif",
+        "s1a-iw-grd-vh-20210101t05-002.tiff",
     ]
     for name in wanted + others:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

@@ -161,3 +161,13 @@ def test_a_grid_of_control_points_is_followed_where_no_polynomial_can(tmp_path):
     ships = detect(tmp_path, {"crs": "EPSG:4326", "gcps": points})
     expected = np.transpose(place(*(ships.boxes[:, :2] + ships.boxes[:, 2:]).T / 2))
     assert np.abs(ships.lonlat - expected).max() < 5e-5
+
+
+def test_the_errors_of_scattered_control_points_are_averaged(tmp_path):
+    centre = np.add(BOXES[0][:2], BOXES[0][2:]) / 2
+    pixels = np.vstack([centre, np.random.default_rng(0).uniform(0, 200, (60, 2))])
+    points = [GroundControlPoint(y, x, 4 + x * 1e-4, 60 - y * 1e-4) for x, y in pixels]
+    right = points[0].x
+    points[0].x += 1e-3
+    ships = detect(tmp_path, {"crs": "EPSG:4326", "gcps": points})
+    assert ships.lonlat[ships.boxes[:, 0].argmin(), 0] == pytest.approx(right, abs=3e-4)

@@ -17,7 +17,10 @@ _INTERPRETED = not isinstance(kernels.forward, triton.JITFunction)
 
 def usable_gpus() -> list[int]:
     """NVIDIA's from Ampere on, provided that Triton works here."""
-    if not torch.version.cuda or not torch.cuda.is_available():
+    gpus = range(
+        torch.cuda.device_count() if torch.version.cuda and torch.cuda.is_available() else 0
+    )
+    if not (recent := [gpu for gpu in gpus if torch.cuda.get_device_capability(gpu) >= (8, 0)]):
         return []
     slower = "Deformable convolution takes its slower, portable path"
     if TorchVersion(triton.__version__) < _OLDEST_TRITON:
@@ -30,8 +33,7 @@ def usable_gpus() -> list[int]:
     except Exception as error:  # Triton builds its driver now, and can fail in many ways.
         logger.warning("%s: Triton needs a C compiler and Python's headers (%s).", slower, error)
         return []
-    gpus = range(torch.cuda.device_count())
-    return [gpu for gpu in gpus if torch.cuda.get_device_capability(gpu) >= (8, 0)]
+    return recent
 
 
 _GPUS = [] if _INTERPRETED else usable_gpus()

@@ -24,15 +24,20 @@ WRITERS: dict[str, Callable[[Sequence[Ships], Path], None]] = {
 }
 
 
-def check_output(path: Path, inputs: Sequence[str | Path], classes: Sequence[str]) -> None:
+def check_output(
+    path: Path,
+    scenes: Sequence[str | Path],
+    classes: Sequence[str],
+    other_inputs: Sequence[str | Path] = (),
+) -> None:
     """Refuse an output that cannot be written, or whose writing would destroy something."""
     if path.suffix.lower() not in WRITERS or path.is_dir():
         raise FDNetError(f"Cannot write {path}. Name a file that ends in {', '.join(WRITERS)}.")
     if path.suffix.lower() in (".txt", ".zip"):
-        check_task1(path, inputs, classes)
+        check_task1(path, scenes, classes)
     if not path.exists():
         return
-    if any(Path(name).exists() and path.samefile(name) for name in inputs):
+    if any(Path(name).exists() and path.samefile(name) for name in (*scenes, *other_inputs)):
         raise FDNetError(f"{path} is also an input, and would be lost. Write somewhere else.")
     if path.suffix.lower() == ".gpkg":
         check_no_other_layers(path)
