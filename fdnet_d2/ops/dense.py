@@ -10,10 +10,6 @@ from torch import Tensor, nn
 
 from fdnet_d2.ops import backends
 
-# Below these, the transforms cost more than they save.
-_WINOGRAD_CHANNELS = 128
-_WINOGRAD_PIXELS = 1200
-
 
 def _has_kernels(input: Tensor, *parameters: Tensor | None) -> bool:
     if torch.compiler.is_compiling() or backends.preferred(input) != "numba":
@@ -34,13 +30,16 @@ class Conv2d(nn.Conv2d):
     """`nn.Conv2d`, by Winograd's method for large 3x3 maps in fp32, and right on tiny ones."""
 
     def _suits_winograd(self, input: Tensor) -> bool:
+        if not _has_kernels(input):
+            return False
+        from fdnet_d2.ops.cpu.winograd import FEWEST_CHANNELS, FEWEST_PIXELS
+
         return (
-            _has_kernels(input)
-            and self.kernel_size == (3, 3)
+            self.kernel_size == (3, 3)
             and self.stride == self.padding == self.dilation == (1, 1)
             and (self.groups, self.padding_mode) == (1, "zeros")
-            and input.shape[1] == self.in_channels == self.out_channels >= _WINOGRAD_CHANNELS
-            and input.shape[2] * input.shape[3] >= _WINOGRAD_PIXELS
+            and input.shape[1] == self.in_channels == self.out_channels >= FEWEST_CHANNELS
+            and input.numel() // input.shape[1] >= FEWEST_PIXELS
             and input.dtype == self.weight.dtype == torch.float32
             and self.weight.is_cpu
             and not torch.is_autocast_enabled("cpu")

@@ -135,3 +135,10 @@ def test_parameters_of_the_wrong_size_never_reach_a_kernel():
     ):
         with pytest.raises(RuntimeError):
             call()
+
+
+def test_winograd_counts_pixels_over_the_batch():
+    input = torch.randn(4, 128, 18, 18).contiguous(memory_format=torch.channels_last)
+    layer = Conv2d(128, 128, 3, padding=1, bias=False)
+    assert "Winograd" in layer(input).grad_fn.name()
+    assert "Winograd" not in layer(input[:1]).grad_fn.name()

@@ -15,9 +15,12 @@ from torch.autograd.function import once_differentiable
 from fdnet_d2.ops.cpu.launch import Kernel, Scratch, inline, share
 from fdnet_d2.ops.cpu.matmul import matmul
 from fdnet_d2.ops.cpu.product import pack_weight
-from fdnet_d2.ops.cpu.vectors import LANES, load, prefetch, store, zeros
+from fdnet_d2.ops.cpu.vectors import LANES, REGISTER, load, prefetch, store, zeros
 
 TILE, PATCH = 4, 6
+# Below these, the transforms cost more than they save. Pixels count over the batch, and AVX-512's
+# wider registers favour the direct method.
+FEWEST_CHANNELS, FEWEST_PIXELS = (128, 1200) if REGISTER == 16 else (64, 500)
 # These round less than the usual 0, 1, -1, 2, -2.
 _POINTS = (0, 5 / 8, -5 / 8, 3 / 2, -3 / 2)
 
