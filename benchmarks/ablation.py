@@ -7,10 +7,22 @@ Stop it at any time: the same command goes on where it was, and prints what is f
 
 import argparse
 import json
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import mean
+
+import torch
+from cpu_timing import in_turns, seconds_of
+from detectron2.config import CfgNode
+
+from fdnet_d2.engine.configs import CONFIGS, set_class_count
+from fdnet_d2.engine.datasets import Datasets
+from fdnet_d2.engine.presets import folder_config
+from fdnet_d2.engine.trainer import FDNetTrainer
+from fdnet_d2.engine.training import train
 
 PARTS = {
     "DCNv2 backbone": "MODEL.RESNETS.DEFORM_ON_PER_STAGE [False,True,True,True]",
@@ -30,14 +42,39 @@ def run_folder(output: Path, name: str, row: str, seed: int) -> Path:
     return output / f"{name}-{row.replace(' ', '_')}-{seed}"
 
 
-def train_row(data: Path, split: str, row: str, seed: int, folder: Path) -> None:
-    from fdnet_d2.engine.configs import CONFIGS
-    from fdnet_d2.engine.presets import folder_config
-    from fdnet_d2.engine.training import train
-
+def row_config(data: Path, split: str, row: str, seed: int, folder: Path) -> CfgNode:
     overrides = f"{ROWS[row]} SEED {seed} DATASETS.TEST ['{split}']".split()
     preset = str(CONFIGS / "ablation/small_vfnet.yaml")
-    train(folder_config(data, folder, preset=preset, overrides=overrides), resume=True)
+    return folder_config(data, folder, preset=preset, overrides=overrides)
+
+
+def timers(cfg: CfgNode) -> tuple[Callable[[], float], Callable[[], float]]:
+    """Of a training step with its data, and of detection in one sample."""
+    set_class_count(cfg, 1)
+    trainer = FDNetTrainer(cfg, Datasets.from_config(cfg).training_records(True), {})
+    trainer.resume_or_load(resume=False)
+    model, batches = trainer.network, iter(trainer.data_loader)
+    sample = next(batches)[:1]
+
+    def step() -> None:
+        trainer.optimizer.zero_grad()
+        sum(model.train()(next(batches)).values()).backward()
+        trainer.optimizer.step()
+
+    @torch.no_grad()
+    def detect() -> None:
+        model.eval()(sample)
+
+    return partial(seconds_of, step), partial(seconds_of, detect)
+
+
+def print_times(ssdd: Path, output: Path) -> None:
+    """Apart from the runs, which share the machine."""
+    works = [x for row in ROWS for x in timers(row_config(ssdd, "test", row, 0, output))]
+    times = [f"{seconds * 1000:.0f}" for seconds in in_turns(works, 9)]
+    print("\n| ms | training step | detection |\n|---|---|---|")
+    for cells in zip(ROWS, times[::2], times[1::2], strict=True):
+        print("|", " | ".join(cells), "|")
 
 
 def print_table(output: Path) -> None:
@@ -61,17 +98,19 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=Path("output/ablation"))
     parser.add_argument("--jobs", type=int, default=1, help="runs at a time, to fill a GPU")
     arguments = parser.parse_args()
+    output = arguments.output
     runs = [
-        (vars(arguments)[name], split, row, seed, run_folder(arguments.output, name, row, seed))
+        row_config(vars(arguments)[name], split, row, seed, run_folder(output, name, row, seed))
         for row, seeds in SEEDS.items()
         for seed in seeds
         for name, split in SCORED_SPLITS.items()
     ]
     try:
         with ProcessPoolExecutor(arguments.jobs, get_context("spawn")) as pool:
-            list(pool.map(train_row, *zip(*runs, strict=True)))
+            list(pool.map(partial(train, resume=True), runs))
     finally:
-        print_table(arguments.output)
+        print_table(output)
+    print_times(arguments.ssdd, output)
 
 
 if __name__ == "__main__":

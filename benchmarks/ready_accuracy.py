@@ -11,7 +11,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from scenes_accuracy import average_precision
+from coco_reference import average_precision
 
 from fdnet_d2 import Detector
 from fdnet_d2.data.folder import read_folder

@@ -4,8 +4,6 @@ python benchmarks/scenes_accuracy.py MODEL datasets/ssdd/annotations/test.json d
 """
 
 import argparse
-import contextlib
-import io
 import json
 import math
 from pathlib import Path
@@ -13,9 +11,8 @@ from typing import Any
 
 import cv2
 import numpy as np
+from coco_reference import average_precision
 from numpy.typing import NDArray
-from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval
 
 from fdnet_d2 import Detector
 from fdnet_d2.rasters import read_image
@@ -51,34 +48,6 @@ def join(samples: list[Sample]) -> tuple[Array, Array]:
     for (picture, _), (x, y) in zip(samples, corners, strict=True):
         scene[y : y + picture.shape[0], x : x + picture.shape[1]] = picture
     return scene, corners
-
-
-def average_precision(truths: list[Array], found: list[tuple[Array, Array]]) -> str:
-    """COCO's AP and AP50 by pycocotools, with no cap on the detections."""
-
-    def as_coco(images: list[tuple[Array, Array]]) -> COCO:
-        rows = [
-            {"image_id": image, "bbox": [*box[:2], *(box[2:] - box[:2])], "score": score}
-            for image, (boxes, scores) in enumerate(images)
-            for box, score in zip(boxes, scores, strict=True)
-        ]
-        shared = {"category_id": 1, "iscrowd": 0, "area": 1}
-        coco = COCO()
-        coco.dataset = {
-            "images": [{"id": image} for image in range(len(images))],
-            "categories": [{"id": 1}],
-            "annotations": [{"id": n, **shared, **row} for n, row in enumerate(rows, 1)],
-        }
-        coco.createIndex()
-        return coco
-
-    with contextlib.redirect_stdout(io.StringIO()):
-        scorer = COCOeval(as_coco([(b, b[:, 0]) for b in truths]), as_coco(found), "bbox")
-        scorer.params.maxDets, scorer.params.areaRng = [10**9], [[0, math.inf]]
-        scorer.evaluate()
-        scorer.accumulate()
-    precision = 100 * scorer.eval["precision"]
-    return f"AP {precision.mean():.1f}  AP50 {precision[0].mean():.1f}"
 
 
 def compare_scenes(detector: Detector, samples: list[Sample], tile: int | None) -> None:
