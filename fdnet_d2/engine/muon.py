@@ -23,12 +23,25 @@ def orthogonalise(matrices: Tensor) -> Tensor:
     """(B, rows, columns) with the same singular vectors, and all singular values near one."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalise(matrices.mT).mT
-    a, b, c = NEWTON_SCHULZ
     x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
-    for _ in range(NEWTON_SCHULZ_STEPS):
+    # Steps can be taken on the much smaller Gram matrix alone, but in bf16 its errors explode.
+    together = NEWTON_SCHULZ_STEPS if x.dtype == torch.float32 else 1
+    for _ in range(NEWTON_SCHULZ_STEPS // together):
         gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+        product = factor = _newton_schulz_factor(gram)
+        for _ in range(together - 1):
+            gram = factor @ gram @ factor
+            factor = _newton_schulz_factor(gram)
+            product = factor @ product
+        x = product @ x
     return x
+
+
+def _newton_schulz_factor(gram: Tensor) -> Tensor:
+    a, b, c = NEWTON_SCHULZ
+    factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+    factor.diagonal(dim1=1, dim2=2).add_(a)
+    return factor
 
 
 class Muon(Optimizer):

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from fdnet_d2.engine.muon import MOMENTUM, Muon
+from fdnet_d2.engine.muon import MOMENTUM, Muon, orthogonalise
 
 
 def test_steps_equal_torchs_muon_and_adamw():
@@ -29,3 +29,13 @@ def test_steps_equal_torchs_muon_and_adamw():
     for start, one, other in zip(starts, ours, theirs, strict=True):
         # torch's products are in bf16.
         assert (one - other.view_as(one)).norm() < 0.03 * (one - start).norm()
+
+
+@pytest.mark.parametrize("decay", [1.0, 0.8, 0.0])
+@pytest.mark.parametrize("tall", [False, True])
+def test_steps_on_the_gram_matrix_equal_steps_taken_one_by_one(decay, tall):
+    torch.manual_seed(0)
+    matrices = torch.randn(2, 32, 32) * decay ** torch.arange(32) @ torch.randn(2, 32, 288)
+    matrices = matrices.mT if tall else matrices
+    exact = orthogonalise(matrices.double())
+    assert (orthogonalise(matrices) - exact).norm() < 0.005 * exact.norm()
