@@ -1,8 +1,7 @@
 # The second stage of the ready optical model, after datasets/mine_false_alarms.py. Give it --from.
 _BASE_: optical.yaml
 SOLVER:
-  MAX_ITER: 4000
-  BASE_LR: 0.002  # of which --from takes 0.3
+  MAX_ITER: 3000
+  BASE_LR: 0.0027  # of which --from takes 0.3
   DECAY_EPOCHS: [2]
-TEST:
-  EVAL_EPOCHS: 0
+SEED: 1
