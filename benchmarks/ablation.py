@@ -101,9 +101,9 @@ def main() -> None:
     output = arguments.output
     runs = [
         row_config(vars(arguments)[name], split, row, seed, run_folder(output, name, row, seed))
+        for name, split in SCORED_SPLITS.items()
         for row, seeds in SEEDS.items()
         for seed in seeds
-        for name, split in SCORED_SPLITS.items()
     ]
     try:
         with ProcessPoolExecutor(arguments.jobs, get_context("spawn")) as pool:
