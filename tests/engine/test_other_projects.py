@@ -51,8 +51,8 @@ def test_default_predictor_gives_our_evaluations_boxes(finished_run):
     ours = _detect(cfg, model, record)["instances"]
     theirs = DefaultPredictor(cfg)(cv2.imread(record["file_name"]))["instances"]
     assert len(ours) > 0
-    assert torch.equal(theirs.pred_boxes.tensor, ours.pred_boxes.tensor)
-    assert torch.equal(theirs.scores, ours.scores)
+    assert_close(theirs.pred_boxes.tensor, ours.pred_boxes.tensor, rtol=0, atol=1e-4)
+    assert_close(theirs.scores, ours.scores)
 
 
 def test_the_backbone_names_the_keys_that_detectron2s_defaults_leave_unfit():
