@@ -15,7 +15,7 @@ def pack(folder: Path, name: str) -> None:
     run, (sensor, gsd_range) = Run.open(folder), SUITS[name]
     export_run(folder, ready.FOLDER / f"{name}.onnx", int8=True, sensor=sensor, gsd_range=gsd_range)
     cfg = run.cfg.clone()
-    cfg.DATASETS.FOLDER = cfg.OUTPUT_DIR = ""
+    cfg.DATASETS.FOLDER = cfg.OUTPUT_DIR = cfg.MODEL.WEIGHTS = ""
     save_weights(
         ready.FOLDER / f"{name}.pth", run.load_model(), classes=run.classes, config=cfg.dump()
     )

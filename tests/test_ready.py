@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -13,6 +14,7 @@ from fdnet_d2.data.synthetic import harbour_scene
 from fdnet_d2.engine.networks import load_model
 from fdnet_d2.engine.predictor import TorchTileDetector
 from fdnet_d2.engine.presets import folder_config
+from fdnet_d2.engine.weights import read_weights
 from fdnet_d2.rasters import read_image
 from tests.conftest import ROOT
 from tests.rasters.geotiffs import UTM, write_raster
@@ -29,6 +31,7 @@ def test_a_model_is_small_and_holds_no_local_path(name):
     content = b"".join(ready.resolve(name, suffix).read_bytes() for suffix in (".onnx", ".pth"))
     assert len(content) < 40e6
     assert not any(folder in content for folder in (b"/tmp/", b"/home/", b"site-packages"))
+    assert not re.search(r"\s/\w", read_weights(ready.resolve(name, ".pth"))["config"])
 
 
 @pytest.mark.parametrize("name", ready.NAMES)
