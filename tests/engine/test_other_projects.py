@@ -49,10 +49,16 @@ def test_default_predictor_gives_our_evaluations_boxes(finished_run):
     model = finished_run.load_model().requires_grad_(False)
     model.score_threshold = 0.001
     ours = _detect(cfg, model, record)["instances"]
-    theirs = DefaultPredictor(cfg)(cv2.imread(record["file_name"]))["instances"]
+    predictor, image = DefaultPredictor(cfg), cv2.imread(record["file_name"])
+    theirs = predictor(image)["instances"]
     assert len(ours) > 0
     assert_close(theirs.pred_boxes.tensor, ours.pred_boxes.tensor, rtol=0, atol=1e-4)
     assert_close(theirs.scores, ours.scores)
+    # Only the kernels' layout differs, which in fp32 changes the rounding.
+    predictor.model.to(memory_format=torch.channels_last)
+    theirs = predictor(image)["instances"]
+    assert torch.equal(theirs.pred_boxes.tensor, ours.pred_boxes.tensor)
+    assert torch.equal(theirs.scores, ours.scores)
 
 
 def test_the_backbone_names_the_keys_that_detectron2s_defaults_leave_unfit():
